@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(snowshed VERSION 0.1.0 LANGUAGES CXX)
+
+option(SNOWSHED_DAEMON "Build the snowshed program as well as the library" ${PROJECT_IS_TOP_LEVEL})
+option(SNOWSHED_TESTS "Build the tests, examples and benchmarks" OFF)
+option(SNOWSHED_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+include(cmake/folder.cmake)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.81 REQUIRED COMPONENTS url)
+find_package(OpenSSL REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tl-expected REQUIRED)
+pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+foreach(folder base resp net core redis journal shield)
+    snowshed_add_if_present(src/${folder})
+endforeach()
+
+if(SNOWSHED_DAEMON)
+    foreach(folder origins proxy http lab drill cli)
+        snowshed_add_if_present(src/${folder})
+    endforeach()
+endif()
+
+if(SNOWSHED_TESTS)
+    enable_testing()
+    foreach(folder tests examples bench)
+        snowshed_add_if_present(${folder})
+    endforeach()
+endif()

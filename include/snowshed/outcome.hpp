@@ -1,0 +1,58 @@
+// How a read or a write ends.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace snowshed {
+
+/// Every read ends in one of these. The first four carry a value.
+enum class Outcome : std::uint8_t {
+    fresh,        ///< Within its TTL, and Redis has confirmed it in the last second.
+    unconfirmed,  ///< Within its TTL, but Redis cannot say whether another node has deleted it.
+    stale,        ///< Past its TTL, inside `stale_while_refresh` or `stale_if_error`.
+    fallback,     ///< The rule's `fallback`: nothing else could be had.
+    missing,      ///< The origin has no such row.
+    shed,         ///< The origin's budget had no room before the deadline, or its breaker is open.
+    timeout,      ///< The load did not end within `max_wait`.
+    failed,       ///< The origin, the loader or the codec reported an error.
+};
+
+[[nodiscard]] constexpr bool has_value(Outcome outcome) {
+    return outcome <= Outcome::fallback;
+}
+
+[[nodiscard]] constexpr bool is_error(Outcome outcome) {
+    return outcome >= Outcome::shed;
+}
+
+[[nodiscard]] std::string_view name_of(Outcome outcome);
+
+/// Whose fault an error is.
+enum class Fault : std::uint8_t {
+    input,     ///< A setting, key or value that the caller gave. A retry does not help.
+    overload,  ///< The budget refused the work.
+    timeout,   ///< A deadline passed.
+    origin,    ///< The database, HTTP origin or loader.
+    redis,     ///< Redis is unreachable or refused.
+    system,    ///< This machine: its disk, ports or descriptors.
+};
+
+/// The one error type. The message names the cause and never holds a secret.
+struct Error {
+    Fault fault = Fault::input;
+    std::string message;
+
+    [[nodiscard]] bool retryable() const { return fault != Fault::input; }
+};
+
+/// Thrown only while setting up: by `Shield`'s constructor, `origin` and `cache`.
+class SetupError : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+}  // namespace snowshed

@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# One program for each folder of tests: tests/unit/core becomes unit_core and links snowshed_core.
+file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/* integration/*)
+add_custom_target(test_programs)
+foreach(folder ${folders})
+    string(REPLACE "/" "_" program ${folder})
+    get_filename_component(subject ${folder} NAME)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_executable(${program} ${sources})
+    snowshed_target(${program})
+    target_compile_options(${program} PRIVATE -O0) # test code is slow to optimise and quick to run
+    target_compile_definitions(${program} PRIVATE SNOWSHED_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    target_include_directories(${program} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(${program} PRIVATE snowshed_${subject} GTest::gmock_main rapidcheck)
+    if(folder MATCHES "^integration/" AND TARGET snowshed_lab)
+        target_link_libraries(${program} PRIVATE snowshed_lab)
+    endif()
+    add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
+    set_tests_properties(${program} PROPERTIES TIMEOUT 600 ENVIRONMENT "RC_PARAMS=seed=1")
+    add_dependencies(test_programs ${program})
+endforeach()
