@@ -1,0 +1,236 @@
+// Input is read into one buffer for the whole thread, and only what the handler leaves is copied to the stream's
+// own, so an idle connection holds no memory. The pump outlives its stream for as long as a call is under way.
+#include "net/stream.hpp"
+
+#include <array>
+#include <cerrno>
+#include <optional>
+#include <vector>
+
+#include "net/address.hpp"
+#include "net/transport.hpp"
+#include "net/watcher.hpp"
+
+namespace snowshed::net {
+namespace {
+
+constexpr std::size_t read_size = std::size_t{128} << 10U;
+constexpr std::size_t kept_capacity = std::size_t{512} << 10U;
+
+/// Drops the used front of a buffer, seldom enough that the copying stays linear.
+void discard_front(std::string& buffer, std::size_t& used) {
+    if (used < buffer.size() - used) return;
+    buffer.erase(0, used);
+    used = 0;
+    if (buffer.empty() && buffer.capacity() > kept_capacity) buffer.shrink_to_fit();
+}
+
+}  // namespace
+
+class Stream::Pump : public std::enable_shared_from_this<Pump> {
+public:
+    Pump(Stream& stream, Loop& loop, Handler& handler) : stream_(&stream), loop_(loop), handler_(handler) {}
+
+    void adopt(int descriptor, const TlsContext& tls) {
+        watch_socket(descriptor);
+        transport_.emplace(descriptor, tls, "");
+        update_interest();
+    }
+
+    void connect(const Endpoint& endpoint, const TlsContext& tls) {
+        dialling_ = std::make_unique<Dialling>(Dialling{.tls = tls, .name = endpoint.host});
+        if (dialling_->name.empty()) dialling_->name = "localhost";
+        resolve(loop_, endpoint, [self = shared_from_this()](Addresses found) {
+            if (self->stream_ == nullptr) return;
+            if (!found) return self->close(found.error().message);
+            self->dialling_->untried.assign(found->rbegin(), found->rend());
+            self->dial(0);
+        });
+    }
+
+    void detach() {
+        stream_ = nullptr;
+        transport_.reset();
+        watcher_.reset();
+    }
+
+    void plan_flush() {
+        loop_.before_waiting([self = shared_from_this()] { self->flush(); });
+    }
+
+    void hold() { held_ = true; }
+
+    void release() {
+        if (!std::exchange(held_, false)) return;
+        loop_.post([self = shared_from_this()] { self->deliver({}); });
+    }
+
+    void finish() {
+        finishing_ = true;
+        (void)stream_->output();
+    }
+
+    [[nodiscard]] std::size_t buffered() const { return input_.size() - consumed_; }
+
+    [[nodiscard]] Endpoint peer() const {
+        Address address;
+        if (!watcher_ || getpeername(watcher_->descriptor(), address.get(), &address.size) != 0) return {};
+        return address.endpoint();
+    }
+
+private:
+    using Status = Transport::Status;
+    struct Dialling {
+        TlsContext tls;
+        std::string name;
+        std::vector<Address> untried;
+    };
+
+    void watch_socket(int descriptor) {
+        watcher_.emplace(loop_, descriptor, [this](Watcher::Events ready) { shared_from_this()->on_ready(ready); });
+    }
+
+    void dial(int last_error) {
+        for (auto& untried = dialling_->untried; !untried.empty();) {
+            const auto address = untried.back();
+            untried.pop_back();
+            const int descriptor = address.open_socket();
+            last_error = errno;
+            if (descriptor < 0) continue;
+            watch_socket(descriptor);
+            if (::connect(descriptor, address.get(), address.size) == 0 || errno == EINPROGRESS) {
+                return watcher_->watch({.write = true});
+            }
+            last_error = errno;
+        }
+        close(system_message(last_error));
+    }
+
+    void finish_dialling() {
+        int error = 0;
+        socklen_t size = sizeof(error);
+        getsockopt(watcher_->descriptor(), SOL_SOCKET, SO_ERROR, &error, &size);
+        if (error != 0) return dial(error);
+        transport_.emplace(watcher_->descriptor(), dialling_->tls, dialling_->name);
+        dialling_.reset();
+        flush();
+    }
+
+    void on_ready(Watcher::Events ready) {
+        if (dialling_) return finish_dialling();
+        if (ready.read || read_wants_write_) read();
+        if (ready.write || write_status_ == Status::wants_read) flush();
+    }
+
+    void read() {
+        static thread_local std::vector<char> space(read_size);
+        const auto step = transport_->read(space);
+        read_wants_write_ = step.status == Status::wants_write;
+        if (step.status == Status::failed) return close(transport_->failure());
+        if (step.status == Status::moved) return deliver({space.data(), step.bytes});
+        if (step.status == Status::ended && (std::exchange(ended_, true) || !(finishing_ || handler_.on_end()))) {
+            return close("the peer closed the connection");
+        }
+        update_interest();
+    }
+
+    void deliver(std::string_view arrived) {
+        if (!transport_) return;
+        if (finishing_) return update_interest();
+        stream_->flush_planned_ = true;  // the flush below spares the handler's replies a turn in the queue
+        if (buffered() == 0 && !held_) {
+            if (!arrived.empty()) arrived.remove_prefix(handler_.on_data(arrived));
+            if (!arrived.empty()) input_.append(arrived);
+        } else {
+            input_.append(arrived);
+            if (!held_) consumed_ += handler_.on_data(std::string_view(input_).substr(consumed_));
+            discard_front(input_, consumed_);
+        }
+        flush();
+    }
+
+    void flush() {
+        if (stream_ == nullptr) return;
+        stream_->flush_planned_ = false;
+        if (!transport_) return;
+        const bool was_backed_up = std::exchange(write_status_, Status::moved) != Status::moved;
+        while (stream_->unsent() > 0 && write_status_ == Status::moved) {
+            const auto step = transport_->write(std::string_view(stream_->output_).substr(stream_->sent_));
+            stream_->sent_ += step.bytes;
+            write_status_ = step.status;
+        }
+        if (write_status_ == Status::failed) return close(transport_->failure());
+        if (write_status_ == Status::ended) return close("the peer closed the connection");
+        discard_front(stream_->output_, stream_->sent_);
+        if (finishing_ && stream_->unsent() == 0) return close("finished");
+        update_interest();
+        if (was_backed_up && stream_->unsent() == 0) handler_.on_drained();
+    }
+
+    void update_interest() {
+        if (!transport_) return;
+        const bool full = held_ && !finishing_ && buffered() >= read_ahead_limit;
+        watcher_->watch({.read = !ended_ && !full, .write = write_status_ == Status::wants_write || read_wants_write_});
+    }
+
+    void close(std::string reason) {  // NOLINT(performance-unnecessary-value-param): outlives the transport
+        transport_.reset();
+        watcher_.reset();
+        if (stream_ != nullptr) handler_.on_closed(reason);
+    }
+
+    Stream* stream_;
+    Loop& loop_;
+    Handler& handler_;
+    std::optional<Watcher> watcher_;
+    std::optional<Transport> transport_;
+    std::unique_ptr<Dialling> dialling_;
+    std::string input_;
+    std::size_t consumed_ = 0;
+    Status write_status_ = Status::moved;
+    bool read_wants_write_ = false;
+    bool held_ = false;
+    bool ended_ = false;
+    bool finishing_ = false;
+};
+
+Stream::Stream(Loop& loop, Handler& handler, int descriptor, const TlsContext& tls)
+    : pump_(std::make_shared<Pump>(*this, loop, handler)) {
+    pump_->adopt(descriptor, tls);
+}
+
+Stream::Stream(Loop& loop, Handler& handler, const Endpoint& endpoint, const TlsContext& tls)
+    : pump_(std::make_shared<Pump>(*this, loop, handler)) {
+    pump_->connect(endpoint, tls);
+}
+
+Stream::~Stream() {
+    pump_->detach();
+}
+
+void Stream::plan_flush() {
+    flush_planned_ = true;
+    pump_->plan_flush();
+}
+
+void Stream::hold() {
+    pump_->hold();
+}
+
+void Stream::release() {
+    pump_->release();
+}
+
+bool Stream::has_input() const {
+    return pump_->buffered() > 0;
+}
+
+void Stream::finish() {
+    pump_->finish();
+}
+
+Endpoint Stream::peer() const {
+    return pump_->peer();
+}
+
+}  // namespace snowshed::net
