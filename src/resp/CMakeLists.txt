@@ -1,0 +1,1 @@
+snowshed_folder(resp PUBLIC snowshed_base)
