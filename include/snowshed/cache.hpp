@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+#include <snowshed/codec.hpp>
+#include <snowshed/detail/key_text.hpp>
+#include <snowshed/outcome.hpp>
+
+namespace snowshed {
+
+/// A value or none, and how the read ended. The value never changes and lives as long as the result, which may be
+/// copied, kept and handed to other threads, also after the Shield is gone.
+template <class Value>
+class Result {
+public:
+    Result() = default;
+    explicit Result(detail::RawResult raw) : raw_(std::move(raw)) {}
+
+    [[nodiscard]] Outcome outcome() const { return raw_.outcome(); }
+    /// False for a missing row and for an error alike: tell them apart by `outcome` or `error`.
+    [[nodiscard]] bool has_value() const { return snowshed::has_value(outcome()); }
+    explicit operator bool() const { return has_value(); }
+
+    const Value& operator*() const { return *static_cast<const Value*>(raw_.object()); }
+    const Value* operator->() const { return &**this; }
+
+    /// Null unless the read was shed, timed out or failed.
+    [[nodiscard]] const Error* error() const {
+        return is_error(outcome()) ? static_cast<const Error*>(raw_.object()) : nullptr;
+    }
+
+private:
+    detail::RawResult raw_;
+};
+
+/// The keys of one pattern. `Key` is an integer, a `std::string` or a tuple of those; `Value` has a `Codec`.
+/// A handle: copy it freely and call it from any thread. Its Shield keeps running while any handle lives.
+template <class Key, class Value>
+class Cache {
+public:
+    explicit Cache(std::shared_ptr<detail::RawCache> raw) : raw_(std::move(raw)) {}
+
+    /// Waits at most `max_wait`. A hit takes no lock and does not allocate.
+    [[nodiscard]] Result<Value> get(const Key& key) const { return Result<Value>(raw_->get(Text(key).parts())); }
+
+    /// Never blocks. A hit calls back at once, on this thread; anything else later, on the Shield's one callback
+    /// thread, where a slow callback delays the next. The callback takes a `Result<Value>` and may be move-only.
+    template <std::invocable<Result<Value>> Callback>
+    void get(const Key& key, Callback callback) const {
+        const Text text(key);
+        if (detail::RawResult hit; raw_->peek(text.parts(), hit)) {
+            callback(Result<Value>(std::move(hit)));
+            return;
+        }
+        raw_->start(text.parts(), [kept = std::make_shared<Callback>(std::move(callback))](detail::RawResult raw) {
+            (*kept)(Result<Value>(std::move(raw)));
+        });
+    }
+
+    /// One result for each key, in order. The misses are loaded together, within one `max_wait`.
+    [[nodiscard]] std::vector<Result<Value>> get_many(std::span<const Key> keys) const {
+        std::deque<Text> texts;
+        std::vector<std::string_view> parts;
+        parts.reserve(keys.size() * Text::size);
+        for (const auto& key : keys) {
+            for (const auto part : texts.emplace_back(key).parts()) parts.push_back(part);
+        }
+        std::vector<Result<Value>> results;
+        results.reserve(keys.size());
+        for (auto& raw : raw_->get_many(parts, keys.size())) results.emplace_back(std::move(raw));
+        return results;
+    }
+
+    [[nodiscard]] std::vector<Result<Value>> get_many(std::initializer_list<Key> keys) const {
+        return get_many(std::span(keys.begin(), keys.size()));
+    }
+
+    /// Stores a value with the cache's TTL, ahead of every earlier load. While Redis is down it invalidates instead.
+    WriteResult set(const Key& key, const Value& value) const {
+        return raw_->write(Text(key).parts(), Codec<Value>::encode(value));
+    }
+
+    /// Call it after the database has committed. No later read on this node gets a value loaded earlier.
+    WriteResult invalidate(const Key& key) const { return raw_->write(Text(key).parts(), std::nullopt); }
+
+    /// This cache's counts so far, by name.
+    [[nodiscard]] std::vector<std::pair<std::string_view, std::uint64_t>> counters() const { return raw_->counters(); }
+
+private:
+    using Text = detail::KeyText<Key>;
+
+    std::shared_ptr<detail::RawCache> raw_;
+};
+
+}  // namespace snowshed

@@ -1,0 +1,121 @@
+// The untyped half of a cache. Not for direct use.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <snowshed/outcome.hpp>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace snowshed {
+
+/// How a `set` or an `invalidate` ended.
+class WriteResult {
+public:
+    enum class Status {
+        applied,  ///< Redis has it, or there is no Redis.
+        queued,   ///< This node has forgotten the old value, and its log holds the delete until Redis takes it.
+        failed,
+    };
+
+    explicit WriteResult(Status status, Error error = {}) : status_(status), error_(std::move(error)) {}
+
+    [[nodiscard]] Status status() const { return status_; }
+    explicit operator bool() const { return status_ != Status::failed; }
+    [[nodiscard]] const Error& error() const { return error_; }
+
+private:
+    Status status_;
+    Error error_;
+};
+
+namespace detail {
+
+/// A decoded value or an error. After a hit it marks the memory entry in a slot of the reading thread's own, which
+/// keeps the entry alive with no shared count; otherwise it shares ownership.
+class RawResult {
+public:
+    using Owner = std::shared_ptr<const void>;
+    using Mark = std::atomic<const void*>;
+
+    RawResult() = default;
+    RawResult(Outcome outcome, Owner owner) : object_(owner.get()), owner_(std::move(owner)), outcome_(outcome) {}
+    RawResult(Outcome outcome, const Owner& marked, Mark& mark)
+        : object_(marked.get()), marked_(&marked), mark_(&mark), outcome_(outcome) {}
+    RawResult(const RawResult& other) : RawResult(other.outcome_, other.mark_ ? *other.marked_ : other.owner_) {}
+    RawResult(RawResult&& other) noexcept { swap(other); }
+    RawResult& operator=(RawResult other) noexcept {
+        swap(other);
+        return *this;
+    }
+    ~RawResult() {
+        if (mark_ != nullptr) mark_->store(nullptr, std::memory_order_release);
+    }
+
+    [[nodiscard]] Outcome outcome() const { return outcome_; }
+    [[nodiscard]] const void* object() const { return object_; }
+
+private:
+    void swap(RawResult& other) noexcept {
+        std::swap(object_, other.object_);
+        std::swap(marked_, other.marked_);
+        std::swap(mark_, other.mark_);
+        std::swap(outcome_, other.outcome_);
+        owner_.swap(other.owner_);
+    }
+
+    const void* object_ = nullptr;
+    const Owner* marked_ = nullptr;
+    Mark* mark_ = nullptr;
+    Owner owner_;
+    Outcome outcome_ = Outcome::missing;
+};
+
+/// A key's parts, one for each placeholder.
+using KeyParts = std::span<const std::string_view>;
+
+/// One running load. The first call to `finish` or `fail` counts; dropping it unanswered fails the load.
+class RawLoad {
+public:
+    /// No row, an encoded value, or why this one key failed.
+    using Row = std::variant<std::monostate, std::string, Error>;
+
+    virtual ~RawLoad() = default;
+    [[nodiscard]] virtual std::size_t size() const = 0;
+    [[nodiscard]] virtual std::vector<std::string_view> key(std::size_t position) const = 0;
+    [[nodiscard]] virtual std::stop_token stop_token() const = 0;
+    virtual void finish(std::vector<Row> rows) = 0;
+    virtual void fail(std::string message) = 0;
+};
+
+struct RawTypes {
+    std::vector<bool> part_is_integer;
+    std::shared_ptr<const void> (*decode)(std::string_view) = nullptr;
+    std::function<void(const std::shared_ptr<RawLoad>&)> load;
+    bool loads_batches = false;
+};
+
+class RawCache {
+public:
+    virtual ~RawCache() = default;
+    virtual RawResult get(KeyParts key) = 0;
+    /// Answers from memory, if memory can.
+    virtual bool peek(KeyParts key, RawResult& result) = 0;
+    /// Reads a key that `peek` could not answer. `done` runs on the callback thread.
+    virtual void start(KeyParts key, std::function<void(RawResult)> done) = 0;
+    /// `parts` holds each key's parts in turn.
+    virtual std::vector<RawResult> get_many(KeyParts parts, std::size_t keys) = 0;
+    /// With no value, it invalidates.
+    virtual WriteResult write(KeyParts key, std::optional<std::string> value) = 0;
+    [[nodiscard]] virtual std::vector<std::pair<std::string_view, std::uint64_t>> counters() const = 0;
+};
+
+}  // namespace detail
+}  // namespace snowshed

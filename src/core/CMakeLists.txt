@@ -1,0 +1,1 @@
+snowshed_folder(core PUBLIC snowshed_base PkgConfig::xxhash)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <snowshed/outcome.hpp>
+#include <string>
+
+#include "base/clock.hpp"
+
+namespace snowshed {
+
+/// A value that several waiters, on any thread, may hold.
+using Bytes = std::shared_ptr<const std::string>;
+
+/// How a read ended.
+struct Answer {
+    Outcome outcome = Outcome::missing;
+    /// The value; or the cause, when the outcome is an error.
+    Bytes bytes{};
+    /// When the value's load began. For a value that another node loaded, the latest that the rule's TTLs allow.
+    Time born{};
+    Time fresh_until{};
+    /// This read waited for the origin.
+    bool loaded = false;
+    /// The origin said that no cache may keep the value.
+    bool uncacheable = false;
+    /// The key holds something other than a string. The outcome is `failed`.
+    bool wrong_type = false;
+};
+
+}  // namespace snowshed

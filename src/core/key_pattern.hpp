@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace snowshed {
+
+/// The keys of a rule: `{name}` is text of at least one byte, `{name:int}` a canonical 64-bit integer, `*`
+/// anything, and `{{` and `}}` are the braces themselves. Where a key could be split in several ways, earlier
+/// placeholders take as little as they can.
+class KeyPattern {
+public:
+    struct Placeholder {
+        std::string name;  ///< Empty for the library's `{}`.
+        bool is_integer = false;
+    };
+    static constexpr std::size_t most_placeholders = 8;
+    /// A longer key matches no pattern.
+    static constexpr std::size_t longest_key = 65535;
+
+    [[nodiscard]] static Expected<KeyPattern> parse(std::string_view text);
+
+    [[nodiscard]] const std::string& text() const { return text_; }
+    [[nodiscard]] const std::vector<Placeholder>& placeholders() const { return placeholders_; }
+    [[nodiscard]] bool has_wildcard() const { return gaps_.size() > placeholders_.size(); }
+    /// What every matching key begins with.
+    [[nodiscard]] const std::string& prefix() const { return literals_.front(); }
+    /// The text before, between and after the placeholders and wildcards.
+    [[nodiscard]] const std::vector<std::string>& literals() const { return literals_; }
+
+    [[nodiscard]] bool matches(std::string_view key) const { return match(key, {}); }
+    /// Also points `values`, if it has room for them, at the placeholders' parts of the key.
+    [[nodiscard]] bool match(std::string_view key, std::span<std::string_view> values) const;
+
+private:
+    enum class Gap { text, integer, anything };
+    struct Search;
+
+    std::string text_;
+    std::vector<std::string> literals_{1};
+    std::vector<Gap> gaps_;
+    std::vector<Placeholder> placeholders_;
+};
+
+}  // namespace snowshed

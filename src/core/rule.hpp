@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <snowshed/options.hpp>
+#include <string>
+
+#include "base/counters.hpp"
+#include "base/error.hpp"
+#include "core/key.hpp"
+#include "core/key_pattern.hpp"
+#include "core/loader.hpp"
+
+namespace snowshed {
+
+using OriginId = std::size_t;
+
+struct RuleSettings {
+    KeyPattern pattern;
+    Database db = 0;
+    /// A drop-in rule has no TTL and no stale windows: the application gives the TTL.
+    CacheOptions options{};
+    /// Always set for a rule with a loader.
+    std::optional<OriginId> origin{};
+    /// None for a drop-in rule.
+    std::shared_ptr<Loader> loader{};
+    /// Drop-in only: pass everything through, and count what would have been saved.
+    bool observe = false;
+    /// Memory entries have room for the library's decoded value.
+    bool typed = false;
+    std::optional<Millis> http_max_age{};
+};
+
+/// A setting that cannot be used, by its name in the file and in the library.
+struct SettingFault {
+    std::string setting;
+    std::string message;
+};
+
+[[nodiscard]] std::optional<SettingFault> find_fault(const OriginOptions& options);
+[[nodiscard]] std::optional<SettingFault> find_fault(const CacheOptions& options, bool has_loader);
+
+/// A rule in force. It never changes or moves while its engine lives, so any thread may read it.
+struct Rule : RuleSettings {
+    Rule(RuleSettings settings, std::uint16_t position, const OriginOptions& origin_options);
+
+    [[nodiscard]] bool is_drop_in() const { return loader == nullptr; }
+    /// A TTL for a loaded value, for a random `draw` in [0, 1).
+    [[nodiscard]] Millis draw_ttl(double draw) const;
+    /// The application's TTL, shortened by jitter. Short TTLs are left alone: they are often locks.
+    [[nodiscard]] Millis jittered(Millis ttl, double draw) const;
+
+    std::uint16_t index;
+    Millis shortest_ttl;
+    /// How long a key stays in Redis past its TTL: the longer of the stale windows.
+    Millis window;
+    Millis max_wait;
+    Millis load_timeout;
+    Counters counters;
+};
+
+inline constexpr Millis drop_in_max_wait = 500ms;
+
+}  // namespace snowshed
