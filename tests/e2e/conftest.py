@@ -1,0 +1,69 @@
+"""Fixtures for every end-to-end test.
+
+SNOWSHED_BINARY names the program under test and SNOWSHED_REDIS_SERVER the Redis or Valkey to run it against.
+Every server is also a context manager, for fixtures of a wider scope than these.
+"""
+import resource
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Certificates, Daemon, MariaDb, Postgres, Process, Redis, Relay  # noqa: E402
+
+
+def pytest_configure():
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.failed:
+        report.sections += [(f"log of {process}", process.log()[-3000:]) for process in Process.open]
+
+
+@pytest.fixture
+def own():
+    """own(thing) returns the thing, and closes it when the test ends."""
+    with ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def start_redis(own):
+    return lambda *arguments, **options: own(Redis(*arguments, **options))
+
+
+@pytest.fixture
+def redis(start_redis):
+    return start_redis()
+
+
+@pytest.fixture
+def start_daemon(own):
+    return lambda *arguments, **settings: own(Daemon(*arguments, **settings))
+
+
+@pytest.fixture
+def start_relay(own):
+    return lambda port: own(Relay(port))
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture(scope="session")
+def mariadb(certificates):
+    with MariaDb(certificates) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres(certificates):
+    with Postgres(certificates) as server:
+        yield server
