@@ -1,0 +1,1 @@
+snowshed_folder(journal PUBLIC snowshed_core PRIVATE SQLite::SQLite3)
