@@ -58,7 +58,10 @@ public:
         loop_.before_waiting([self = shared_from_this()] { self->flush(); });
     }
 
-    void hold() { held_ = true; }
+    void hold(std::size_t read_ahead) {
+        held_ = true;
+        read_ahead_ = read_ahead;
+    }
 
     void release() {
         if (!std::exchange(held_, false)) return;
@@ -169,7 +172,7 @@ private:
 
     void update_interest() {
         if (!transport_) return;
-        const bool full = held_ && !finishing_ && buffered() >= read_ahead_limit;
+        const bool full = held_ && !finishing_ && buffered() >= read_ahead_;
         watcher_->watch({.read = !ended_ && !full, .write = write_status_ == Status::wants_write || read_wants_write_});
     }
 
@@ -187,6 +190,7 @@ private:
     std::unique_ptr<Dialling> dialling_;
     std::string input_;
     std::size_t consumed_ = 0;
+    std::size_t read_ahead_ = 0;
     Status write_status_ = Status::moved;
     bool read_wants_write_ = false;
     bool held_ = false;
@@ -213,8 +217,8 @@ void Stream::plan_flush() {
     pump_->plan_flush();
 }
 
-void Stream::hold() {
-    pump_->hold();
+void Stream::hold(std::size_t read_ahead) {
+    pump_->hold(read_ahead);
 }
 
 void Stream::release() {

@@ -49,7 +49,7 @@ public:
     [[nodiscard]] std::size_t unsent() const { return output_.size() - sent_; }
 
     /// Stops calling `on_data`. Reading goes on, so that a peer which leaves is noticed.
-    void hold();
+    void hold(std::size_t read_ahead = read_ahead_limit);
     /// Offers the unconsumed input again, soon.
     void release();
     /// Whether input has been read and not consumed.
