@@ -1,13 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/contact.hpp"
 #include "net/loop.hpp"
+#include "redis/directory.hpp"
 #include "redis/url.hpp"
 
 namespace snowshed::redis {
@@ -41,8 +42,24 @@ public:
     /// The key's primary refused or blocked a write. Its link is read-only until a trial write succeeds.
     void report_refused_write(std::string_view key);
 
-    /// From any thread.
-    [[nodiscard]] const Url& url() const;
+    // The rest is for any thread.
+
+    [[nodiscard]] const Url& url() const { return directory_->url(); }
+    /// The layout, and `Directory::Watch` to hear of changes to it.
+    [[nodiscard]] Directory& directory() const { return *directory_; }
+    /// The key's primary, or with no key any primary. An error once it has been down for over 2 s.
+    [[nodiscard]] Expected<Target> target(std::optional<std::string_view> key) const;
+    /// Whether that server is no longer a primary. Ask when a `Directory::Watch` fires.
+    [[nodiscard]] bool is_replaced(const Target& target) const;
+    /// A Cluster node has sent a command on to another.
+    void report_redirect(const net::Endpoint& from, const net::Endpoint& to);
+
+private:
+    class Shards;
+    Deployment() = default;
+
+    std::unique_ptr<Directory> directory_;
+    std::unique_ptr<Shards> shards_;
 };
 
 }  // namespace snowshed::redis

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string_view>
 
@@ -33,6 +34,10 @@ public:
 
     /// `command` is one encoded command, and is copied.
     void send(const Route& route, std::string_view command, Done done);
+
+private:
+    class Routes;
+    std::unique_ptr<Routes> routes_;
 };
 
 }  // namespace snowshed::redis

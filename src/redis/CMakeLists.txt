@@ -1,0 +1,1 @@
+snowshed_folder(redis PUBLIC snowshed_core snowshed_resp snowshed_net)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "redis/directory.hpp"
+
+namespace snowshed::redis {
+
+struct ShardMap {
+    std::vector<net::Endpoint> primaries;
+    /// Empty outside a Cluster.
+    SlotOwners owners;
+
+    bool operator==(const ShardMap&) const = default;
+};
+
+/// Keeps finding out which servers are the primaries. Used on its loop's thread.
+class Finder {
+public:
+    /// Called by the loop with each answer, changed or not, or with the reason why nobody could give one.
+    /// It must not destroy the finder.
+    using Found = std::function<void(const Expected<ShardMap>&)>;
+
+    /// The kind that the directory's URL calls for.
+    [[nodiscard]] static std::unique_ptr<Finder> start(net::Loop& loop, const Directory& directory, Found found);
+    Finder(const Finder&) = delete;
+    Finder& operator=(const Finder&) = delete;
+    virtual ~Finder() = default;
+
+    /// There is reason to think that the answer is about to change.
+    void hurry();
+
+protected:
+    /// How long a Sentinel or a node has to answer.
+    static constexpr Duration patience = 500ms;
+
+    explicit Finder(net::Loop& loop);
+    /// Called at once, then every second, and sooner after `hurry`.
+    virtual void ask() = 0;
+
+private:
+    void ask_by(Time when);
+
+    net::Loop& loop_;
+    Timer next_;
+    Time asked_;
+};
+
+/// An address as a server spells it, in two parts.
+[[nodiscard]] std::optional<net::Endpoint> announced_endpoint(std::string_view host, std::int64_t port);
+
+}  // namespace snowshed::redis

@@ -1,0 +1,102 @@
+#include "redis/probe.hpp"
+
+#include <algorithm>
+#include <future>
+#include <list>
+
+#include "base/text.hpp"
+#include "redis/finder.hpp"
+#include "redis/tracker.hpp"
+
+namespace snowshed::redis {
+namespace {
+
+constexpr Duration patience = 2s;
+
+class Probe {
+public:
+    Probe(net::Loop& loop, Directory& directory, std::promise<Expected<std::string>>& verdict)
+        : loop_(loop),
+          directory_(directory),
+          verdict_(verdict),
+          finder_(Finder::start(loop, directory, [this](const Expected<ShardMap>& map) { on_found(map); })) {}
+
+private:
+    void on_found(const Expected<ShardMap>& map) {
+        if (!pipelines_.empty()) return;
+        if (!map) return conclude(fail(map.error()));
+        if (const auto unserved = std::ranges::count(map->owners, no_owner); unserved > 0) {
+            return conclude(fail(Fault::redis, "{} slots of the Redis Cluster have no primary", unserved));
+        }
+        for (const auto& primary : map->primaries) examine(primary);
+    }
+
+    void examine(const net::Endpoint& primary) {
+        auto greeting = directory_.greeting("check");
+        greeting.db = directory_.url().db;
+        Pipeline::Hooks hooks{.on_ready = [this, primary](const Welcome& welcome) {
+            product_ = fmt::format("{} {}", welcome.product, welcome.version);
+            if (welcome.is_replica)
+                conclude(fail(server_error(primary, Fault::redis, "it is a replica, not a primary")));
+        }};
+        auto& pipeline =
+            pipelines_.emplace_back(loop_, directory_.target(primary), std::move(greeting), patience, std::move(hooks));
+        require(pipeline, "PING", resp::command({"PING"}));
+        require(pipeline, "CLIENT TRACKING", tracking_command({std::string(own_prefix)}));
+        require(pipeline, "EVAL", resp::command({"EVAL", "return 1", "0"}));
+    }
+
+    void require(Pipeline& pipeline, std::string_view name, const std::string& command) {
+        ++unanswered_;
+        pipeline.send(command, [this, &pipeline, name](const Expected<resp::Reply>& reply) {
+            if (!reply) return conclude(fail(reply.error()));
+            if (reply->is_error()) {
+                const auto cause = fmt::format("it refused {}: {}", name, printable(reply->text()));
+                return conclude(fail(server_error(pipeline.server(), Fault::redis, cause)));
+            }
+            if (--unanswered_ == 0) conclude(describe());
+        });
+    }
+
+    [[nodiscard]] std::string describe() const {
+        const auto& url = directory_.url();
+        const auto address = printable(pipelines_.front().server().to_string());
+        if (url.mode == Url::Mode::standalone) return fmt::format("{}, standalone, at {}", product_, address);
+        if (url.mode == Url::Mode::sentinel) {
+            return fmt::format("{} at {}, which Sentinel names as \"{}\"", product_, address,
+                               printable(url.primary_name));
+        }
+        return fmt::format("{}, a Cluster of {} shard{}", product_, pipelines_.size(),
+                           pipelines_.size() == 1 ? "" : "s");
+    }
+
+    void conclude(Expected<std::string> verdict) {
+        if (!std::exchange(concluded_, true)) verdict_.set_value(std::move(verdict));
+    }
+
+    net::Loop& loop_;
+    Directory& directory_;
+    std::promise<Expected<std::string>>& verdict_;
+    std::list<Pipeline> pipelines_;
+    std::size_t unanswered_ = 0;
+    std::string product_;
+    bool concluded_ = false;
+    std::unique_ptr<Finder> finder_;
+};
+
+}  // namespace
+
+Expected<std::string> probe(const Url& url) {
+    const auto directory = Directory::open(url, "probe");
+    if (!directory) return fail(directory.error());
+    std::promise<Expected<std::string>> promise;
+    auto verdict = promise.get_future();
+    net::LoopThread thread("probe");
+    std::optional<Probe> running;
+    thread.call([&] { running.emplace(thread.loop(), **directory, promise); });
+    verdict.wait();
+    thread.call([&] { running.reset(); });
+    return verdict.get();
+}
+
+}  // namespace snowshed::redis

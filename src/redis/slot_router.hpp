@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "redis/router.hpp"
+#include "redis/servers.hpp"
+
+namespace snowshed::redis {
+
+/// Sends commands to the owner of their slot, and follows MOVED and ASK without changing their order.
+///
+/// All of a slot's unanswered commands are at one server. A command that has to go elsewhere waits until they have
+/// been answered or redirected, and later ones wait behind it.
+class SlotRouter {
+public:
+    SlotRouter(net::Loop& loop, Deployment& deployment, Servers& servers);
+
+    void send(std::uint16_t slot, const Router::Route& route, std::string_view text, Router::Done&& done);
+
+private:
+    /// Used again and again, so that its text keeps its memory.
+    struct Command {
+        std::uint64_t order = 0;
+        std::uint16_t slot = 0;
+        Database db = 0;
+        resp::Protocol protocol = resp::Protocol::resp2;
+        std::string text;
+        Router::Done done;
+        unsigned redirects = 0;
+        /// Where ASK has sent it.
+        std::optional<net::Endpoint> asked;
+    };
+    struct Slot {
+        Server* server = nullptr;  ///< Meaningful while commands are unanswered.
+        std::uint32_t unanswered = 0;
+        bool has_waiting = false;
+    };
+
+    void dispatch(Command& command, Server& server);
+    void on_reply(Command& command, const Expected<resp::Reply>& reply);
+    [[nodiscard]] bool redirect(Command& command, const resp::Reply& reply);
+    void hold(Command& command);
+    void resume(std::uint16_t slot);
+
+    net::Loop& loop_;
+    Deployment& deployment_;
+    Servers& servers_;
+    std::vector<Slot> slots_;
+    std::deque<Command> commands_;
+    std::vector<Command*> spare_;
+    std::uint64_t sent_ = 0;
+    std::map<std::uint16_t, std::map<std::uint64_t, Command*>> waiting_;  // by slot, then in order
+    std::set<std::pair<net::Endpoint, net::Endpoint>> unreported_;
+    Timer report_;
+};
+
+struct Redirect {
+    /// MOVED, as opposed to ASK.
+    bool lasting = false;
+    net::Endpoint to;
+
+    /// Empty for any other reply.
+    [[nodiscard]] static std::optional<Redirect> read(const resp::Reply& reply, const net::Endpoint& from);
+};
+
+}  // namespace snowshed::redis
