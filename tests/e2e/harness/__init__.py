@@ -7,9 +7,10 @@ from .paths import ROOT, shared_data
 from .process import Process, free_port
 from .redis_server import Redis
 from .relay import Relay
+from .topologies import Cluster, Sentinels
 from .waiting import eventually, together
 
 __all__ = [
-    "BINARY", "Certificates", "Client", "Daemon", "Error", "MariaDb", "Postgres", "Process", "Push", "ROOT", "Redis",
-    "Relay", "Status", "encode", "eventually", "free_port", "shared_data", "snowshed", "together",
+    "BINARY", "Certificates", "Client", "Cluster", "Daemon", "Error", "MariaDb", "Postgres", "Process", "Push", "ROOT",
+    "Redis", "Relay", "Sentinels", "Status", "encode", "eventually", "free_port", "shared_data", "snowshed", "together",
 ]
