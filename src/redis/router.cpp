@@ -26,6 +26,15 @@ public:
         dispatch(route, command, std::move(done));
     }
 
+    void send_to(const Primary& primary, const Route& route, std::string_view command, Done&& done) {
+        servers_.at(primary.endpoint).send(route.db, route.protocol, command, std::move(done));
+    }
+
+    [[nodiscard]] std::shared_ptr<const Layout> layout() {
+        servers_.refresh();
+        return servers_.layout();
+    }
+
 private:
     /// A command that came before the primaries were found.
     struct Early {
@@ -44,11 +53,11 @@ private:
 
     void keep(const Route& route, std::string_view command, Done&& done) {
         early_.push_back({route, std::string(route.key.value_or("")), std::string(command), std::move(done)});
-        const auto& outage = servers_.layout().outage;
+        const auto& outage = servers_.layout()->outage;
         give_up_.by((outage ? outage->since : loop_.now()) + timeout_, [this] {
             for (auto& early : std::exchange(early_, {})) {
                 loop_.post(lifetime_.guard(
-                    [done = std::move(early.done), error = servers_.layout().why_empty()] { done(fail(error)); }));
+                    [done = std::move(early.done), error = servers_.layout()->why_empty()] { done(fail(error)); }));
             }
         });
     }
@@ -80,6 +89,14 @@ Router::~Router() = default;
 
 void Router::send(const Route& route, std::string_view command, Done done) {
     routes_->send(route, command, std::move(done));
+}
+
+void Router::send_to(const Primary& primary, const Route& route, std::string_view command, Done done) {
+    routes_->send_to(primary, route, command, std::move(done));
+}
+
+std::shared_ptr<const Layout> Router::layout() const {
+    return routes_->layout();
 }
 
 }  // namespace snowshed::redis

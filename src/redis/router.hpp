@@ -34,6 +34,9 @@ public:
 
     /// `command` is one encoded command, and is copied.
     void send(const Route& route, std::string_view command, Done done);
+    /// For a command with no key, to one of the primaries in `layout`.
+    void send_to(const Primary& primary, const Route& route, std::string_view command, Done done);
+    [[nodiscard]] std::shared_ptr<const Layout> layout() const;
 
 private:
     class Routes;

@@ -56,7 +56,7 @@ public:
     /// Lets go of servers that are no longer primaries, and fails the commands that they will not answer.
     void tidy();
 
-    [[nodiscard]] const Layout& layout() const { return *layout_; }
+    [[nodiscard]] const std::shared_ptr<const Layout>& layout() const { return layout_; }
     /// Null until the primaries have been found.
     [[nodiscard]] Server* any() const { return any_; }
     /// Only in a Cluster, once `any` is set.
