@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <mutex>
+#include <stdexcept>
 #include <vector>
 
-namespace snowshed::detail {
+namespace snowshed {
+namespace detail {
 namespace {
 
 struct Indexes {
@@ -36,10 +38,19 @@ unsigned take_thread_index() {
     auto& all = indexes();
     const std::lock_guard lock(all.mutex);
     const auto index = static_cast<unsigned>(std::find(all.taken.begin(), all.taken.end(), false) - all.taken.begin());
+    if (index == most_threads) throw std::length_error("Snowshed is used by too many threads at once");
     if (index == all.taken.size()) all.taken.push_back(false);
     all.taken[index] = true;
     pthread_setspecific(all.at_thread_end, &all);
     return current_thread_index = index;
 }
 
-}  // namespace snowshed::detail
+}  // namespace detail
+
+unsigned thread_index_bound() {
+    auto& all = detail::indexes();
+    const std::lock_guard lock(all.mutex);
+    return static_cast<unsigned>(all.taken.size());
+}
+
+}  // namespace snowshed

@@ -2,6 +2,8 @@
 
 namespace snowshed {
 
+inline constexpr unsigned most_threads = 1U << 17U;
+
 namespace detail {
 inline constexpr unsigned no_thread_index = ~0U;
 inline thread_local unsigned current_thread_index = no_thread_index;
@@ -13,5 +15,8 @@ unsigned take_thread_index();
     const auto index = detail::current_thread_index;
     return index != detail::no_thread_index ? index : detail::take_thread_index();
 }
+
+/// Above every index given out so far.
+[[nodiscard]] unsigned thread_index_bound();
 
 }  // namespace snowshed

@@ -21,7 +21,7 @@ struct Answer {
     Time fresh_until{};
     /// This read waited for the origin.
     bool loaded = false;
-    /// The origin said that no cache may keep the value.
+    /// No cache further on may keep the value: the origin forbids it, or an invalidation has passed it by.
     bool uncacheable = false;
     /// The key holds something other than a string. The outcome is `failed`.
     bool wrong_type = false;

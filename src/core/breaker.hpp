@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/clock.hpp"
+
+namespace snowshed {
+
+/// An origin's health, as the share of its concurrency that may be used. It halves with each failed or slow query
+/// and climbs a sixteenth with each good one. Below a sixteenth the breaker is open: one probe goes out a cool-down.
+///
+/// Queries are told apart by their `subject`, a hash of their keys. While all failures have had one subject, the
+/// fault may be that key's, so other keys carry on.
+class Breaker {
+public:
+    static constexpr Duration cool_down = 1s;
+
+    [[nodiscard]] bool is_open() const { return health_ < step; }
+    [[nodiscard]] unsigned limit(unsigned share) const;
+    /// Whether this query would be a probe.
+    [[nodiscard]] bool is_open_to(std::uint64_t subject) const {
+        return is_open() && lone_suspect_.value_or(subject) == subject;
+    }
+    [[nodiscard]] bool is_probe_due(Time now) const { return now >= next_probe_; }
+    void start_probe(Time now) { next_probe_ = now + cool_down; }
+
+    void succeed();
+    void fail(std::uint64_t subject, Time now);
+
+private:
+    static constexpr double step = 1.0 / 16;
+
+    double health_ = 1;
+    std::optional<std::uint64_t> lone_suspect_;
+    Time next_probe_;
+};
+
+}  // namespace snowshed

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <snowshed/options.hpp>
+#include <string>
+
+#include "base/scheduler.hpp"
+#include "core/breaker.hpp"
+#include "core/rate_limit.hpp"
+
+namespace snowshed {
+
+class Budget;
+
+/// The right to run one query. The destructor gives it back.
+class Permit {
+public:
+    /// With a lender, the query runs in that permit's place while its loader waits, and spends only the rate.
+    Permit(Budget& budget, bool is_background, std::shared_ptr<Permit> lender);
+    Permit(const Permit&) = delete;
+    Permit& operator=(const Permit&) = delete;
+    ~Permit();
+
+    /// The query goes out. A permit that is never used costs no rate.
+    void use() { used_ = true; }
+    [[nodiscard]] bool is_lent() const { return lent_; }
+
+private:
+    Budget& budget_;
+    std::shared_ptr<Permit> lender_;
+    bool is_background_;
+    bool used_ = false;
+    bool lent_ = false;
+};
+
+/// This node's share of what one origin may be asked.
+class Budget {
+public:
+    Budget(Scheduler& scheduler, std::string name, const OriginOptions& options);
+
+    void share_among(unsigned nodes);
+    /// Called whenever there may be room again.
+    void on_room(Task task) { on_room_ = std::move(task); }
+    void announce_room() const {
+        if (on_room_) on_room_();
+    }
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] const OriginOptions& options() const { return options_; }
+    [[nodiscard]] unsigned concurrency_share() const { return share_; }
+    [[nodiscard]] RateLimit& rate() { return rate_; }
+    [[nodiscard]] Breaker& breaker() { return breaker_; }
+
+    /// When a permit can next be taken. Time::max() if that takes the end of a running query.
+    /// Background work gets at most half of the concurrency and of the rate.
+    [[nodiscard]] Time next_permit(bool is_background, Time now);
+    /// Whether a query behind this many others can be expected to end in time.
+    [[nodiscard]] bool can_meet(std::size_t queries_ahead, Duration time_left) const;
+
+    void record_success(std::uint64_t subject, Duration took);
+    void record_failure(std::uint64_t subject, Duration took, std::string_view cause);
+
+private:
+    friend class Permit;
+    void learn(Duration took);
+
+    Scheduler& scheduler_;
+    std::string name_;
+    OriginOptions options_;
+    unsigned share_ = 1;
+    unsigned running_ = 0;
+    RateLimit rate_;
+    RateLimit background_rate_;
+    Breaker breaker_;
+    Duration usual_time_{};
+    Task on_room_;
+};
+
+}  // namespace snowshed

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "base/random.hpp"
+#include "core/budget.hpp"
+#include "core/copies.hpp"
+#include "core/fill_time.hpp"
+#include "core/journal.hpp"
+#include "core/store.hpp"
+
+namespace snowshed {
+
+/// What the parts of one engine share.
+struct Context {
+    /// What a drop-in rule has learned from the application.
+    struct Habits {
+        FillTime fill_time;
+        Millis longest_ttl{};
+    };
+
+    Context(Scheduler& thread, std::size_t memory, std::uint64_t seed)
+        : scheduler(thread), random(seed), hasher{random()}, copies(thread, rules, memory, hasher) {}
+
+    /// How long before its end a read refreshes a value that has `life` left.
+    [[nodiscard]] Duration refresh_lead(const Rule& rule, Duration life) const {
+        if (!rule.is_drop_in()) return rule.shortest_ttl / 10;
+        const auto for_fill = habits[rule.index].fill_time.patience(rule);
+        return std::min(life / 2, std::max<Duration>(for_fill, std::min<Duration>(life / 10, 5s)));
+    }
+
+    Scheduler& scheduler;
+    Random random;
+    KeyHash hasher;
+    /// Both are null with no Redis.
+    Store* store = nullptr;
+    Journal* journal = nullptr;
+    RuleSet rules;
+    std::deque<Habits> habits;
+    std::deque<Budget> budgets;
+    Copies copies;
+};
+
+/// Longer TTLs, and none at all, are held in memory as this.
+inline constexpr Millis for_ever = std::chrono::years(100);
+
+}  // namespace snowshed

@@ -1,0 +1,144 @@
+#include "core/copies.hpp"
+
+#include <algorithm>
+
+#include "core/store.hpp"
+
+namespace snowshed {
+
+Answer answer_from(const Copy& copy, Outcome outcome) {
+    return {.outcome = copy.bytes ? outcome : Outcome::missing,
+            .bytes = copy.bytes,
+            .born = copy.born,
+            .fresh_until = copy.validity.fresh_until};
+}
+
+Answer Hit::answer() const {
+    return answer_from(entry->copy(), outcome);
+}
+
+void count_outcome(const Rule& rule, Outcome outcome) {
+    switch (outcome) {
+        case Outcome::unconfirmed:
+            return rule.counters.add(Counter::unconfirmed);
+        case Outcome::stale:
+            return rule.counters.add(Counter::stale);
+        case Outcome::fallback:
+            return rule.counters.add(Counter::fallback);
+        case Outcome::shed:
+            return rule.counters.add(Counter::shed);
+        case Outcome::timeout:
+            return rule.counters.add(Counter::timeout);
+        case Outcome::failed:
+            return rule.counters.add(Counter::failed);
+        case Outcome::fresh:
+        case Outcome::missing:
+            return;
+    }
+}
+
+Hit Copies::recall_with_care(const Entry& entry, bool takes_early_nil) const {
+    const auto& rule = rules_[entry.rule()];
+    const auto now = scheduler_.now();
+    const bool missing = entry.has(Entry::missing);
+    const auto outcome = trust_.judge(rule, entry.validity(), missing ? 0ms : rule.options.stale_while_refresh, now);
+    if (!outcome || entry.has(Entry::orphan)) return {};
+
+    Hit hit{&entry, missing ? Outcome::missing : *outcome};
+    if (!rule.is_drop_in() || (takes_early_nil && entry.uses() > 0)) {
+        // Should this refresh come to nothing, there is time for another before the value runs out.
+        const auto left = entry.validity().fresh_until - now;
+        const auto pause = left > 0s ? std::clamp<Duration>(left / 4, 10ms, 1s) : Duration(250ms);
+        hit.starts_refresh = entry.take_refresh(now, now + pause);
+    }
+    entry.note_use();
+    rule.counters.add(Counter::memory_hits);
+    count_outcome(rule, hit.outcome);
+    return hit;
+}
+
+void Copies::keep(const Rule& rule, std::string_view key, const Copy& copy, Duration lead, unsigned flags) {
+    const auto now = scheduler_.now();
+    const auto& validity = copy.validity;
+    if (now - validity.fresh_until >= (copy.bytes ? rule.window : 0ms)) {
+        forget({rule.db, key});
+        return;
+    }
+    auto refresh_at = validity.fresh_until - (copy.bytes ? lead : 0s);
+    if (validity.is_local) refresh_at = std::min(refresh_at, now + recheck_every);
+    memory_.put(rule, key, copy, flags, refresh_at, now);
+}
+
+bool Copies::forget(KeyView key) {
+    const auto* const entry = memory_.find(key);
+    if (entry == nullptr) return false;
+    const bool had_value = !entry->has(Entry::missing) &&
+                           scheduler_.now() - entry->validity().fresh_until < rules_[entry->rule()].window;
+    memory_.erase(entry);
+    return had_value;
+}
+
+void Copies::forget_prefix(KeyView prefix) {
+    std::vector<const Entry*> doomed;
+    memory_.for_each([&](const Entry& entry) {
+        if (rules_[entry.rule()].db == prefix.db && entry.key().starts_with(prefix.name)) doomed.push_back(&entry);
+    });
+    for (const auto* const entry : doomed) memory_.erase(entry);
+}
+
+void Copies::on_contact(const NewContact& contact) {
+    const auto now = scheduler_.now();
+    trust_.confirm(contact.id, now);
+    std::erase_if(started_, [&](const auto& each) { return now - each.second > Store::mark_lasts; });
+    started_[contact.id] = now - contact.uptime;
+}
+
+void Copies::on_lost(ContactId contact) {
+    trust_.lose(contact);
+    const auto now = scheduler_.now();
+    memory_.for_each([&](const Entry& entry) {
+        // Spread over the second half of the period, so that the rechecks are no avalanche of their own.
+        const auto due = now + scaled(recheck_every, 0.5 + 0x1p-33 * entry.hash());
+        if (entry.validity().contact == contact && !entry.is_refresh_due(due)) entry.refresh_at(due, now);
+    });
+}
+
+bool Copies::may_be_orphan(KeyView key, ContactId contact) const {
+    // Later than this, the mark of a delete made since the restart could have expired unseen.
+    const auto started = started_.find(contact);
+    if (started == started_.end() || scheduler_.now() - started->second > Store::mark_lasts - 2s) return false;
+    const auto* const entry = memory_.find(key);
+    if (entry == nullptr || entry->has(Entry::missing)) return false;
+    const auto validity = entry->validity();
+    if (validity.contact == contact) return validity.is_local;
+    // Both times are known only to the second.
+    return trust_.is_ended(validity.contact) && (validity.is_local || entry->born() <= started->second + 1s);
+}
+
+void Copies::on_absent(const Rule& rule, std::string_view key, ContactId contact, bool was_deleted) {
+    const auto* const entry = memory_.find({rule.db, key});
+    if (entry == nullptr) return;
+    if (entry->validity().contact == contact && entry->has(Entry::local) && !was_deleted) return;
+    if (was_deleted || !may_be_orphan({rule.db, key}, contact)) return memory_.erase(entry);
+    auto copy = entry->copy();
+    copy.validity.contact = contact;
+    copy.validity.is_local = true;
+    keep(rule, key, copy, 0s, Entry::orphan);
+}
+
+bool Copies::has_orphan(KeyView key) const {
+    const auto* const entry = memory_.find(key);
+    return entry != nullptr && entry->has(Entry::orphan);
+}
+
+std::optional<Answer> Copies::last_resort(const Rule& rule, std::string_view key) {
+    const auto* const entry = memory_.find({rule.db, key});
+    if (entry == nullptr || entry->has(Entry::missing)) return std::nullopt;
+    const auto outcome = trust_.judge(rule, entry->validity(), rule.window, scheduler_.now());
+    if (!outcome) return std::nullopt;
+    const auto copy = entry->copy();
+    if (entry->has(Entry::orphan)) keep(rule, key, copy, 0s);
+    return answer_from(copy, *outcome);
+}
+
+}  // namespace snowshed

@@ -1,0 +1,84 @@
+// What this node holds in memory, and what each copy may be served as.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/scheduler.hpp"
+#include "core/memory.hpp"
+#include "core/rule_set.hpp"
+#include "core/trust.hpp"
+
+namespace snowshed {
+
+/// A read that memory can answer. The entry is valid while the pin lives.
+struct Hit {
+    const Entry* entry = nullptr;
+    Outcome outcome = Outcome::missing;
+    /// This reader is the one to set a refresh going.
+    bool starts_refresh = false;
+
+    explicit operator bool() const { return entry != nullptr; }
+    [[nodiscard]] Answer answer() const;
+};
+
+class Copies {
+public:
+    /// How often a copy that Redis cannot confirm is reloaded while it is in use.
+    static constexpr Duration recheck_every = 5s;
+
+    Copies(Scheduler& scheduler, const RuleSet& rules, std::size_t capacity, KeyHash hasher)
+        : scheduler_(scheduler), rules_(rules), memory_(capacity, hasher) {}
+
+    /// From any thread, under a pin. `late` is not before now; the clock is read only when that is not enough.
+    /// A drop-in key's refresh is an early nil, which only a reader that `takes_early_nil` can start.
+    [[nodiscard]] Hit recall(std::string_view key, std::uint64_t hash, Time late, bool takes_early_nil) const {
+        const auto* const entry = memory_.index().find(key, hash);
+        if (entry == nullptr) return {};
+        const auto validity = entry->validity();
+        if (entry->has(Entry::local | Entry::missing) || late >= validity.fresh_until || entry->is_refresh_due(late) ||
+            !trust_.is_confirmed(validity.contact, late)) [[unlikely]] {
+            return recall_with_care(*entry, takes_early_nil);
+        }
+        entry->note_use();
+        rules_[entry->rule()].counters.add(Counter::memory_hits);
+        return {entry, Outcome::fresh};
+    }
+
+    [[nodiscard]] Memory& memory() { return memory_; }
+    [[nodiscard]] const Memory& memory() const { return memory_; }
+    [[nodiscard]] Trust& trust() { return trust_; }
+
+    /// `lead` is how long before the end of its TTL a read sets off a refresh.
+    void keep(const Rule& rule, std::string_view key, const Copy& copy, Duration lead, unsigned flags = 0);
+    /// Says whether there was a value that could have been served.
+    bool forget(KeyView key);
+    void forget_prefix(KeyView prefix);
+
+    void on_contact(const NewContact& contact);
+    void on_lost(ContactId contact);
+    /// Whether the key's copy could be one that Redis has lost by restarting.
+    [[nodiscard]] bool may_be_orphan(KeyView key, ContactId contact) const;
+    /// Redis lacks the key. The copy is kept as an orphan if a restart explains that, and no delete does.
+    void on_absent(const Rule& rule, std::string_view key, ContactId contact, bool was_deleted);
+    [[nodiscard]] bool has_orphan(KeyView key) const;
+    /// For when the origin cannot be asked: the copy in memory as far as `stale_if_error` allows, even an orphan,
+    /// which is then served like any unconfirmed copy until it has been reloaded.
+    [[nodiscard]] std::optional<Answer> last_resort(const Rule& rule, std::string_view key);
+
+private:
+    [[nodiscard]] Hit recall_with_care(const Entry& entry, bool takes_early_nil) const;
+
+    Scheduler& scheduler_;
+    const RuleSet& rules_;
+    Trust trust_;
+    Memory memory_;
+    /// When the primaries of recent contacts started.
+    std::map<ContactId, Time> started_;
+};
+
+[[nodiscard]] Answer answer_from(const Copy& copy, Outcome outcome);
+/// Counts the outcomes that are worth an operator's attention.
+void count_outcome(const Rule& rule, Outcome outcome);
+
+}  // namespace snowshed

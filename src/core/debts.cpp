@@ -1,0 +1,238 @@
+#include "core/debts.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "core/joint.hpp"
+
+namespace snowshed {
+namespace {
+
+/// Past this, a rule's owed keys give way to one debt for the whole rule.
+constexpr std::size_t most_owed_keys = 250'000;
+constexpr std::size_t most_at_once = 1000;
+/// A replay is usually over in milliseconds. Reads wait this long for it before they go round Redis.
+constexpr Duration wait_for_replay = 200ms;
+constexpr std::string_view history_note = "history:";
+
+void ignore(const Expected<void>& /*result*/) {}
+
+}  // namespace
+
+Debts::Debts(Context& context) : context_(context), keys_(0, context.hasher), retry_(context.scheduler) {}
+
+void Debts::restore(const Journal::Opening& opening) {
+    for (const auto& [name, value] : opening.notes) {
+        if (name.starts_with(history_note)) histories_[name.substr(history_note.size())] = value;
+    }
+    for (const auto& record : opening.owed) owe(record, false);
+    if (!opening.owed.empty()) log::info("the log holds {} deletes that Redis has yet to confirm", opening.owed.size());
+}
+
+Debts::Reach Debts::reach(KeyView key) const {
+    if (context_.store == nullptr) return {Access::local, memory_only};
+    const auto [link, contact] = context_.store->reach(key.name);
+    if (link == Link::down) return {Access::local, contact};
+    if (any()) {
+        const auto replay = replays_.find(contact);
+        if (replay != replays_.end() && context_.scheduler.now() - replay->second.began < wait_for_replay) {
+            return {Access::settling, contact};
+        }
+        if (covers(key)) return {Access::local, contact};
+    }
+    // Until a contact is made, its primary's history is unknown, and so is what it may have lost.
+    if (context_.copies.trust().is_ended(contact)) return {Access::settling, contact};
+    return {link == Link::up ? Access::shared : Access::read_only, contact};
+}
+
+bool Debts::covers(KeyView key) const {
+    const auto has_key = [&](const auto& each) {
+        return each.first.db == key.db && key.name.starts_with(each.first.name);
+    };
+    return any() && (keys_.contains(key) || std::ranges::any_of(prefixes_, has_key) ||
+                     replays_.contains(context_.store->reach(key.name).contact));
+}
+
+Journal::Record Debts::whole(const Rule& rule, bool owed) const {
+    auto record = single(rule, rule.pattern.prefix(), owed, {});
+    record.is_prefix = true;
+    return record;
+}
+
+Journal::Record Debts::single(const Rule& rule, std::string key, bool owed, Millis old_ttl) const {
+    // A drop-in key's TTL is the application's: go by the longest seen, within bounds.
+    const auto life = rule.is_drop_in() ? std::clamp<Millis>(std::max(old_ttl, context_.habits[rule.index].longest_ttl),
+                                                             std::chrono::days(1), std::chrono::days(30))
+                                        : std::max(rule.options.ttl.longest + rule.window, rule.options.missing_ttl);
+    return {.key = {rule.db, std::move(key)},
+            .owed = owed,
+            .keep_until = context_.scheduler.unix_time() + life,
+            .prefix_size = static_cast<std::uint16_t>(rule.pattern.prefix().size())};
+}
+
+void Debts::record(const Journal::Record& record, bool is_quiet, Journal::Done done) {
+    auto logged = record;
+    if (record.owed) {
+        const auto debt = owe(record, is_quiet);
+        if (context_.store->reach(record.key.name).link != Link::down) pay(debt, ignore);
+    } else {
+        // The log keeps one record a key, and must not forget a debt that a later write was made over.
+        logged.owed = record.is_prefix ? prefixes_.contains(record.key) : keys_.contains(record.key.view());
+    }
+    context_.journal->put(std::move(logged), std::move(done));
+}
+
+std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record, bool is_quiet) {
+    if (!record.is_prefix && keys_.size() >= most_owed_keys) collapse(record);
+    auto debt = std::make_shared<Debt>(Debt{.record = record, .is_quiet = is_quiet});
+    const auto& kept = record.is_prefix ? prefixes_.try_emplace(record.key, debt).first->second
+                                        : keys_.try_emplace(debt->record.key.view(), debt).first->second;
+    kept->renewed = kept->paying;
+    kept->is_quiet = kept->is_quiet && is_quiet;
+    kept->record.owed = kept->record.owed || record.owed;
+    kept->record.keep_until = std::max(kept->record.keep_until, record.keep_until);
+    publish();
+    return kept;
+}
+
+void Debts::collapse(const Journal::Record& record) {
+    auto prefix = record;
+    prefix.key.name.resize(record.prefix_size);
+    prefix.is_prefix = true;
+    if (!prefixes_.contains(prefix.key)) {
+        log::warning("too many deletes wait for Redis; every key under \"{}\" will be deleted", prefix.key.name);
+    }
+    boost::unordered::erase_if(keys_, [&](const auto& each) {
+        return each.first.db == prefix.key.db && each.first.name.starts_with(prefix.key.name);
+    });
+    owe(prefix, false);
+}
+
+void Debts::pay_first(KeyView key) {
+    const auto debt = keys_.find(key);
+    if (debt != keys_.end()) pay(std::shared_ptr(debt->second), ignore);
+}
+
+void Debts::pay() {
+    std::vector<std::shared_ptr<Debt>> payable;
+    for (const auto& [key, debt] : keys_) {
+        if (paying_ + payable.size() >= most_at_once) break;
+        const auto [link, contact] = context_.store->reach(key.name);
+        if (!debt->paying && link != Link::down && !replays_.contains(contact)) payable.push_back(debt);
+    }
+    for (const auto& [key, debt] : prefixes_) payable.push_back(debt);
+    const Joint joint([this, before = keys_.size()](const Expected<void>&) {
+        if (keys_.size() < before) pay();
+    });
+    for (const auto& debt : payable) pay(debt, joint.part());
+    joint.close();
+    publish();
+}
+
+void Debts::pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done) {
+    const auto& key = debt->record.key;
+    // Which keys a prefix stands for is for its rule to say, and the library may not have named that yet.
+    const auto is_its_rule = [&](const auto& rule) {
+        const auto& prefix = rule->pattern.prefix();
+        return rule->db == key.db && (prefix.starts_with(key.name) || key.name.starts_with(prefix));
+    };
+    if (debt->paying || (debt->record.is_prefix && std::ranges::none_of(context_.rules.all(), is_its_rule))) {
+        return done({});
+    }
+    debt->paying = true;
+    ++paying_;
+    const auto ended = [this, debt, done](const auto& paid) {
+        settle(debt, paid.has_value());
+        done({});
+    };
+    if (debt->record.is_prefix) return sweep(key, "", ended);
+    context_.store->change(key.view(), {.is_quiet = debt->is_quiet}, ended);
+}
+
+void Debts::sweep(const Key& prefix, const std::string& cursor, const Journal::Done& done) {
+    context_.store->scan(prefix.view(), cursor, [this, prefix, done](Expected<Store::Page> page) {
+        if (!page) return done(fail(page.error()));
+        const Joint joint([this, prefix, done, next = page->next](const Expected<void>& deleted) {
+            if (!deleted) return done(deleted);
+            if (!next.empty()) return sweep(prefix, next, done);
+            // The keys that Redis lacked, or that are being loaded, were deleted too.
+            context_.store->signal_flush(done);
+        });
+        for (const auto& name : page->keys) {
+            const auto* const rule = context_.rules.find({prefix.db, name});
+            if (rule != nullptr && !rule->observe) context_.store->change({prefix.db, name}, {.is_quiet = true}, joint.part());
+        }
+        joint.close();
+    });
+}
+
+void Debts::settle(const std::shared_ptr<Debt>& debt, bool paid) {
+    --paying_;
+    debt->paying = false;
+    if (std::exchange(debt->renewed, false) || !paid) return publish();
+    auto& record = debt->record;
+    if (record.is_prefix) {
+        prefixes_.erase(record.key);
+    } else if (const auto found = keys_.find(record.key.view()); found != keys_.end() && found->second == debt) {
+        keys_.erase(found);
+    } else {
+        return;
+    }
+    if (std::exchange(record.owed, false)) context_.journal->put(record, ignore);
+    publish();
+}
+
+void Debts::on_contact(const NewContact& contact) {
+    if (histories_[contact.shard] == contact.history) return pay();
+    replays_[contact.id] = {contact, context_.scheduler.now()};
+    publish();
+    replay(contact.id, {});
+}
+
+void Debts::on_contact_over(ContactId contact) {
+    replays_.erase(contact);
+    publish();
+}
+
+void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
+    context_.journal->scan(cursor, lifetime_.guard([this, contact](Expected<Journal::Page> page) {
+        if (!replays_.contains(contact)) return;
+        if (!page) {
+            log::error("{}; every rule's keys will be deleted instead", page.error().message);
+            for (const auto& rule : context_.rules.all()) owe(whole(*rule, true), false);
+            return finish_replay(contact);
+        }
+        const Joint joint([this, contact, next = page->next](const Expected<void>&) {
+            next.empty() ? finish_replay(contact) : replay(contact, next);
+        });
+        for (const auto& record : page->records) {
+            if (!record.is_prefix && context_.store->reach(record.key.name).contact != contact) continue;
+            const auto debt = owe(record, keys_.contains(record.key.view()));
+            if (!record.is_prefix) pay(debt, joint.part());
+        }
+        joint.close();
+    }));
+}
+
+void Debts::finish_replay(ContactId contact) {
+    const auto replay = replays_.extract(contact);
+    if (replay.empty()) return;
+    // What the replay could not delete must be owed in the log before the log calls this history settled.
+    const auto log_as_owed = [&](Debt& debt) {
+        if (!std::exchange(debt.record.owed, true)) context_.journal->put(debt.record, ignore);
+    };
+    for (const auto& [key, debt] : keys_) log_as_owed(*debt);
+    for (const auto& [key, debt] : prefixes_) log_as_owed(*debt);
+    const auto& made = replay.mapped().contact;
+    histories_[made.shard] = made.history;
+    context_.journal->note(std::string(history_note) + made.shard, made.history);
+    pay();
+}
+
+void Debts::publish() {
+    const bool owes = !keys_.empty() || !prefixes_.empty();
+    any_.store(owes || !replays_.empty());
+    if (owes) retry_.by(context_.scheduler.now() + 100ms, [this] { pay(); });
+}
+
+}  // namespace snowshed

@@ -1,0 +1,93 @@
+// Deletes that Redis has yet to confirm, and what may be asked of Redis meanwhile.
+//
+// While a key is owed, Redis may still hold its old value, so reads of it bypass Redis. Debts are paid as soon as
+// the key's primary can be reached. When a primary turns out to have a new history (it restarted or was promoted),
+// it may have lost confirmed deletes too, so the whole log is replayed on it before it is read again.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+
+#include "base/lifetime.hpp"
+#include "core/context.hpp"
+#include "core/key_map.hpp"
+
+namespace snowshed {
+
+enum class Access : std::uint8_t {
+    shared,     ///< Read, lease and store in Redis.
+    read_only,  ///< Read Redis, but load for this node alone.
+    local,      ///< Leave Redis out.
+    settling,   ///< Ask again in a moment: the log is being replayed.
+};
+
+class Debts {
+public:
+    struct Reach {
+        Access access = Access::local;
+        ContactId contact = 0;
+    };
+    /// The one contact of a node that has no Redis.
+    static constexpr ContactId memory_only = 1;
+
+    explicit Debts(Context& context);
+
+    void restore(const Journal::Opening& opening);
+
+    [[nodiscard]] Reach reach(KeyView key) const;
+    /// From any thread: whether Redis may hold something that has been deleted.
+    [[nodiscard]] bool any() const { return any_.load(); }
+    /// Whether it may hold that for this key.
+    [[nodiscard]] bool covers(KeyView key) const;
+
+    /// Logs the record and, if it is owed, sees to it that Redis deletes the key or the prefix.
+    /// `is_quiet` is for a fill: see Store::Change.
+    void record(const Journal::Record& record, bool is_quiet, Journal::Done done);
+    /// Pays this key's debt now, if it has one, ahead of whatever is sent for it next.
+    void pay_first(KeyView key);
+
+    void on_contact(const NewContact& contact);
+    void on_contact_over(ContactId contact);
+    /// Tries again what could not be paid.
+    void pay();
+
+    /// The record that stands for all of a rule's keys.
+    [[nodiscard]] Journal::Record whole(const Rule& rule, bool owed) const;
+    /// The record for one key, whose old value had `old_ttl` to live.
+    [[nodiscard]] Journal::Record single(const Rule& rule, std::string key, bool owed, Millis old_ttl) const;
+
+private:
+    struct Debt {
+        Journal::Record record;
+        bool is_quiet = false;
+        /// Incurred again since the delete that is under way was sent.
+        bool renewed = false;
+        bool paying = false;
+    };
+    struct Replay {
+        NewContact contact;
+        Time began;
+    };
+
+    std::shared_ptr<Debt> owe(const Journal::Record& record, bool is_quiet);
+    void collapse(const Journal::Record& record);
+    void pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done);
+    void sweep(const Key& prefix, const std::string& cursor, const Journal::Done& done);
+    void settle(const std::shared_ptr<Debt>& debt, bool paid);
+    void replay(ContactId contact, const Journal::Cursor& cursor);
+    void finish_replay(ContactId contact);
+    void publish();
+
+    Context& context_;
+    KeyMap<std::shared_ptr<Debt>> keys_;
+    std::map<Key, std::shared_ptr<Debt>> prefixes_;
+    std::map<ContactId, Replay> replays_;
+    std::map<std::string, std::string> histories_;
+    std::size_t paying_ = 0;
+    std::atomic<bool> any_ = false;
+    Timer retry_;
+    Lifetime lifetime_;
+};
+
+}  // namespace snowshed

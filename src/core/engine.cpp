@@ -1,0 +1,263 @@
+#include "core/engine.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "core/fleet_size.hpp"
+#include "core/observer.hpp"
+#include "core/writes.hpp"
+
+namespace snowshed {
+namespace {
+
+constexpr auto nodes_note = "nodes";
+constexpr Duration wait_for_debts = 500ms;
+
+}  // namespace
+
+struct Engine::Parts {
+    struct DebtCheck {
+        std::vector<Key> keys;
+        Callback<bool> done;
+        Time deadline;
+    };
+
+    Parts(Scheduler& scheduler, const Options& options)
+        : context(scheduler, options.memory, options.seed), fleet(options.nodes, 1), ticker(scheduler), checker(scheduler) {}
+
+    [[nodiscard]] std::int64_t noted(const std::string& name) const {
+        const auto note = notes.find(name);
+        return note == notes.end() ? 0 : parse_integer(note->second).value_or(0);
+    }
+
+    void check_debts() {
+        std::erase_if(debt_checks, [&](DebtCheck& check) {
+            const bool paid = std::ranges::none_of(check.keys, [&](const Key& key) { return debts.covers(key.view()); });
+            if (!paid && context.scheduler.now() < check.deadline) return false;
+            check.done(paid);
+            return true;
+        });
+        if (!debt_checks.empty()) checker.by(context.scheduler.now() + 5ms, [this] { check_debts(); });
+    }
+
+    Context context;
+    Debts debts{context};
+    Flights flights{context, debts};
+    Grants grants{context, debts, flights};
+    Writes writes{context, debts, flights, grants};
+    Observer observer;
+    FleetSize fleet;
+    std::map<std::string, std::string> notes;
+    /// Pushes name no database, so each is tried in all of these.
+    std::vector<Database> databases;
+    ContactId newest_contact = 0;
+    std::list<DebtCheck> debt_checks;
+    Bytes closed_because;
+    Timer ticker;
+    Timer checker;
+    Lifetime lifetime;
+};
+
+Engine::Engine(Scheduler& scheduler, const Options& options)
+    : parts_(std::make_unique<Parts>(scheduler, options)), rules_(parts_->context.rules), copies_(parts_->context.copies) {
+    parts_->context.copies.trust().confirm_for_ever(Debts::memory_only);
+    tick();
+}
+
+Engine::~Engine() = default;
+
+void Engine::attach(Store& store, Journal& journal, const Journal::Opening& opening) {
+    auto& context = parts_->context;
+    context.store = &store;
+    context.journal = &journal;
+    context.copies.trust().end(Debts::memory_only);
+    parts_->notes = opening.notes;
+    parts_->fleet = FleetSize(parts_->fleet.nodes(), static_cast<unsigned>(std::max<std::int64_t>(1, parts_->noted(nodes_note))));
+    parts_->debts.restore(opening);
+}
+
+OriginId Engine::add_origin(std::string name, const OriginOptions& options) {
+    auto& budgets = parts_->context.budgets;
+    auto& budget = budgets.emplace_back(parts_->context.scheduler, std::move(name), options);
+    budget.share_among(parts_->fleet.nodes());
+    parts_->flights.add_origin(budget);
+    return budgets.size() - 1;
+}
+
+const Rule& Engine::add_rule(RuleSettings settings) {
+    auto& context = parts_->context;
+    const auto origin_options = settings.origin ? context.budgets.at(*settings.origin).options() : OriginOptions{};
+    const auto& rule = context.rules.add(std::move(settings), origin_options);
+    context.habits.emplace_back();
+    if (std::ranges::count(parts_->databases, rule.db) == 0) parts_->databases.push_back(rule.db);
+    if (context.journal == nullptr) return rule;
+
+    // A key's age is read from its time to live less the window, so a smaller window would make old values young.
+    const auto window_note = fmt::format("window:{}:{}", rule.db, rule.pattern.text());
+    const auto before = parts_->noted(window_note);
+    if (before > rule.window.count()) {
+        log::info("the stale window of {} has shrunk, so its keys are deleted", rule.pattern.text());
+        parts_->writes.invalidate_rule(rule);
+    }
+    if (before != rule.window.count()) context.journal->note(window_note, std::to_string(rule.window.count()));
+    return rule;
+}
+
+void Engine::close(const std::string& cause) {
+    parts_->closed_because = std::make_shared<const std::string>(cause);
+    parts_->flights.close(cause);
+    parts_->grants.close(cause);
+}
+
+void Engine::tick() {
+    parts_->context.copies.memory().collect();
+    parts_->grants.sweep();
+    parts_->ticker.after(250ms, [this] { tick(); });
+}
+
+template <class Job>
+void Engine::post(Job job) {
+    parts_->context.scheduler.post(parts_->lifetime.guard(std::move(job)));
+}
+
+bool Engine::refresh(const Entry& entry) {
+    const auto& rule = rules_[entry.rule()];
+    if (rule.is_drop_in()) return false;
+    post([this, &rule, key = std::string(entry.key()), seen = entry.validity().fresh_until]() mutable {
+        const auto* const present = copies_.memory().find({rule.db, key});
+        if (present == nullptr || present->validity().fresh_until != seen || parts_->closed_because) return;
+        parts_->flights.refresh(rule, std::move(key));
+    });
+    return true;
+}
+
+void Engine::read(const Rule& rule, std::string key, Callback<Answer> done, LoadId parent) {
+    post([this, &rule, key = std::move(key), done = std::move(done), parent]() mutable {
+        if (parts_->closed_because) return done({.outcome = Outcome::failed, .bytes = parts_->closed_because});
+        parts_->flights.read(rule, std::move(key), {.done = std::move(done), .parent = parent});
+    });
+}
+
+void Engine::write(Write write, Callback<Expected<Written>> done) {
+    post([this, write = std::move(write), done = std::move(done)]() mutable {
+        parts_->writes.write(std::move(write), std::move(done));
+    });
+}
+
+void Engine::ask(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<Answer> done) {
+    post([this, &rule, key = std::move(key), request = std::move(request), done = std::move(done)]() mutable {
+        parts_->grants.ask(rule, std::move(key), std::move(request), std::move(done));
+    });
+}
+
+void Engine::ask_early(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<bool> done) {
+    post([this, &rule, key = std::move(key), request = std::move(request), done = std::move(done)]() mutable {
+        parts_->grants.ask_early(rule, std::move(key), std::move(request), std::move(done));
+    });
+}
+
+void Engine::on_client_left(std::shared_ptr<Client> client) {
+    client->has_left = true;
+    post([this, client = std::move(client)] { parts_->grants.on_client_left(*client); });
+}
+
+void Engine::observe(const Rule& rule, std::string_view key, bool is_write) {
+    post([this, &rule, subject = hash({rule.db, key}), is_write] {
+        const auto now = parts_->context.scheduler.now();
+        is_write ? parts_->observer.on_write(rule, subject, now) : parts_->observer.on_miss(rule, subject, now);
+    });
+}
+
+void Engine::settle(std::vector<Touch> touches, Sweep sweep, bool is_confirmed, std::shared_ptr<Client> client,
+                    Callback<Expected<void>> done) {
+    post([this, touches = std::move(touches), sweep = std::move(sweep), is_confirmed, client = std::move(client),
+          done = std::move(done)]() mutable {
+        if (client && (sweep.emptied_all || !sweep.emptied.empty())) parts_->grants.forget_grants_of(*client);
+        parts_->writes.settle(touches, sweep, is_confirmed, client.get(), std::move(done));
+    });
+}
+
+bool Engine::has_debts() const {
+    return parts_->debts.any();
+}
+
+void Engine::check_paid(std::vector<Key> keys, Callback<bool> done) {
+    post([this, keys = std::move(keys), done = std::move(done)]() mutable {
+        parts_->debt_checks.push_back({std::move(keys), std::move(done), parts_->context.scheduler.now() + wait_for_debts});
+        parts_->check_debts();
+    });
+}
+
+void Engine::on_contact(const NewContact& contact) {
+    // The numbers have gone round, and an old entry could pass for one of this contact's.
+    constexpr int half_way = 0x8000;
+    if (parts_->newest_contact - contact.id > half_way) on_flushed();
+    parts_->newest_contact = contact.id;
+    parts_->context.copies.on_contact(contact);
+    parts_->debts.on_contact(contact);
+    parts_->flights.wake_all();
+    parts_->grants.on_contact();
+}
+
+void Engine::on_confirmed(ContactId contact, Time through) {
+    parts_->context.copies.trust().confirm(contact, through);
+}
+
+void Engine::on_lost(ContactId contact) {
+    parts_->context.copies.on_lost(contact);
+    parts_->debts.on_contact_over(contact);
+    parts_->flights.wake_all();
+}
+
+void Engine::on_ended(ContactId contact) {
+    parts_->context.copies.trust().end(contact);
+    parts_->debts.on_contact_over(contact);
+}
+
+void Engine::on_changed(std::string_view key) {
+    if (key == flush_signal) {
+        parts_->grants.on_flush();
+        return on_flushed();
+    }
+    const auto subject = subject_of_companion(key);
+    for (const auto db : parts_->databases) on_pushed({db, subject.value_or(key)}, subject.has_value());
+}
+
+void Engine::on_pushed(KeyView key, bool is_companion) {
+    auto& copies = parts_->context.copies;
+    if (is_companion) {
+        parts_->flights.on_companion_pushed(key);
+        parts_->grants.on_companion_pushed(key);
+    } else {
+        parts_->flights.on_key_pushed(key);
+        parts_->grants.on_changed(key);
+    }
+    const auto* const entry = copies.memory().find(key);
+    if (entry == nullptr) return;
+    // A value that Redis holds gets a push of its own when it goes. Other copies hear only through the companion.
+    const bool hears_companion = entry->has(Entry::missing | Entry::local) || copies.trust().is_ended(entry->validity().contact);
+    if (is_companion && !hears_companion) return;
+
+    const auto& rule = rules_[entry->rule()];
+    const auto born = entry->has(Entry::awaits_echo) ? std::optional(entry->born()) : std::nullopt;
+    copies.memory().erase(entry);
+    if (born) parts_->flights.verify(rule, std::string(key.name), *born);
+}
+
+void Engine::on_flushed() {
+    parts_->context.copies.memory().clear();
+    parts_->flights.overtake_all();
+}
+
+void Engine::on_nodes_seen(unsigned nodes) {
+    auto& fleet = parts_->fleet;
+    const auto before = fleet.nodes();
+    if (!fleet.report(nodes, parts_->context.scheduler.now())) return;
+    parts_->context.journal->note(nodes_note, std::to_string(fleet.seen()));
+    if (fleet.nodes() == before) return;
+    log::info("each origin's budget is now shared among {} nodes", fleet.nodes());
+    for (auto& budget : parts_->context.budgets) budget.share_among(fleet.nodes());
+}
+
+}  // namespace snowshed

@@ -1,0 +1,105 @@
+// The engine: everything that Snowshed decides, with no IO of its own.
+//
+// It lives on one thread, so its parts need no locks, and a simulation can run it step by step. Hits do not come
+// here: `recall` answers them on the caller's thread. Every other call from outside is posted to the engine's
+// thread, in order, and is answered through a Callback.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/callback.hpp"
+#include "core/contact.hpp"
+#include "core/copies.hpp"
+#include "core/journal.hpp"
+#include "core/store.hpp"
+#include "core/write.hpp"
+
+namespace snowshed {
+
+class Engine final : public ContactListener {
+public:
+    struct Options {
+        std::size_t memory = ShieldOptions{}.memory;
+        unsigned nodes = 1;
+        std::uint64_t seed = 0;
+    };
+
+    // ---- On the engine's thread.
+
+    Engine(Scheduler& scheduler, const Options& options);
+    ~Engine();
+
+    /// Before any rule. Without it, memory is the truth. Both outlive the engine's last call to them.
+    void attach(Store& store, Journal& journal, const Journal::Opening& opening);
+    /// The options have been checked with `find_fault`.
+    OriginId add_origin(std::string name, const OriginOptions& options);
+    const Rule& add_rule(RuleSettings settings);
+    /// Ends every read with this cause, now and from now on, and asks the loaders to stop.
+    void close(const std::string& cause);
+
+    // ---- From any thread.
+
+    [[nodiscard]] const RuleSet& rules() const { return rules_; }
+    [[nodiscard]] std::uint64_t hash(KeyView key) const { return copies_.memory().hash(key); }
+    /// For prefetching.
+    [[nodiscard]] const Index& index() const { return copies_.memory().index(); }
+
+    /// Answers from memory, if it can. `late` is `now_or_later()`, which may serve a short run of calls.
+    /// If the hit `starts_refresh`, it is a drop-in key's early nil: see `ask_early`.
+    [[nodiscard]] Hit recall(const Pin& /*pin*/, std::string_view key, std::uint64_t key_hash, Time late,
+                             bool takes_early_nil = false) {
+        auto hit = copies_.recall(key, key_hash, late, takes_early_nil);
+        if (hit.starts_refresh) [[unlikely]] {
+            hit.starts_refresh = !refresh(*hit.entry);
+        }
+        return hit;
+    }
+    [[nodiscard]] Hit recall(const Pin& pin, KeyView key) { return recall(pin, key.name, hash(key), now_or_later()); }
+
+    /// For a key that `recall` could not answer. A drop-in key that is absent ends as `missing`: see `ask`.
+    /// `parent` is the query whose loader blocks on this read.
+    void read(const Rule& rule, std::string key, Callback<Answer> done, LoadId parent = 0);
+    void write(Write write, Callback<Expected<Written>> done);
+
+    /// Drop-in: the key was absent and its reply is next in line. Ends in the value, in `missing` (a nil, which is
+    /// leave to load) or in an error. A client that has left may get no answer.
+    void ask(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<Answer> done);
+    void ask_early(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<bool> done);
+    void on_client_left(std::shared_ptr<Client> client);
+    void observe(const Rule& rule, std::string_view key, bool is_write);
+
+    /// After a write that went straight to Redis. Calls back once no reader here can get what it replaced.
+    void settle(std::vector<Touch> touches, Sweep sweep, bool is_confirmed, std::shared_ptr<Client> client,
+                Callback<Expected<void>> done);
+    /// Whether Redis may hold something that has been deleted. If so, ask `check_paid` before going straight to it.
+    [[nodiscard]] bool has_debts() const;
+    /// Says whether these keys are clear of debts, after giving the debts a moment to be paid.
+    void check_paid(std::vector<Key> keys, Callback<bool> done);
+
+    // ---- From the Redis tier, on the engine's thread.
+
+    void on_contact(const NewContact& contact) override;
+    void on_confirmed(ContactId contact, Time through) override;
+    void on_lost(ContactId contact) override;
+    void on_ended(ContactId contact) override;
+    void on_changed(std::string_view key) override;
+    void on_flushed() override;
+    void on_nodes_seen(unsigned nodes) override;
+
+private:
+    struct Parts;
+
+    /// False if the entry's rule has no loader.
+    bool refresh(const Entry& entry);
+    template <class Job>
+    void post(Job job);
+    void on_pushed(KeyView key, bool is_companion);
+    void tick();
+
+    std::unique_ptr<Parts> parts_;
+    const RuleSet& rules_;
+    const Copies& copies_;
+};
+
+}  // namespace snowshed

@@ -1,0 +1,85 @@
+// The memory tier's hash table: one writer, any number of readers, no locks.
+//
+// Linear probing over words that hold an entry's address and 16 bits of its hash. Erasing shifts later words back,
+// so a reader that races it may miss an entry that is there. That is safe: every miss is looked up again on the
+// writer's thread. A reader that begins after `erase` has returned cannot find the erased entry.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "core/entry.hpp"
+#include "core/reclaim.hpp"
+
+namespace snowshed {
+
+class Index {
+public:
+    explicit Index(Reclaimer& reclaimer);
+    Index(const Index&) = delete;
+    Index& operator=(const Index&) = delete;
+    ~Index();
+
+    /// On the writer's thread, or under a pin.
+    [[nodiscard]] Entry* find(std::string_view key, std::uint64_t hash) const {
+        const auto table = Table::of(table_.load());
+        for (auto at = hash & table.mask;; at = (at + 1) & table.mask) {
+            const auto word = table.words[at].load();
+            if (word == 0) return nullptr;
+            if (((word ^ hash) & tag_bits) != 0) continue;
+            auto* const entry = entry_of(word);
+            if (entry->hash() == static_cast<std::uint32_t>(hash) && entry->key() == key) return entry;
+        }
+    }
+
+    /// The two steps of bringing a key into the processor's cache, for a caller with many keys to look up.
+    void prefetch_word(std::uint64_t hash) const {
+        const auto table = Table::of(table_.load());
+        __builtin_prefetch(&table.words[hash & table.mask]);
+    }
+    void prefetch_entry(std::uint64_t hash) const {
+        const auto table = Table::of(table_.load());
+        for (auto at = hash & table.mask;; at = (at + 1) & table.mask) {
+            const auto word = table.words[at].load(std::memory_order_relaxed);
+            if (word == 0) return;
+            if (((word ^ hash) & tag_bits) != 0) continue;
+            const auto* const start = reinterpret_cast<const char*>(entry_of(word));
+            for (std::size_t offset = 16; offset < 384; offset += 64) __builtin_prefetch(start + offset);
+            return;
+        }
+    }
+
+    /// Takes the place of `old`, which has the same key, if there is one.
+    void put(Entry* entry, std::uint64_t hash, const Entry* old);
+    void erase(const Entry* entry);
+    void clear();
+    [[nodiscard]] std::size_t size() const { return size_; }
+
+private:
+    using Word = std::atomic<std::uint64_t>;
+    static constexpr std::uint64_t tag_bits = 0xffffULL << 48U;
+
+    /// Published as one word: the address, with the logarithm of the size where the tag would be.
+    struct Table {
+        Word* words;
+        std::uint64_t mask;
+
+        static Table of(std::uint64_t packed) {
+            return {reinterpret_cast<Word*>(packed & ~tag_bits), (std::uint64_t{1} << (packed >> 48U)) - 1};
+        }
+        void add(std::uint64_t word) const;
+        [[nodiscard]] std::uint64_t position_of(const Entry* entry) const;
+    };
+
+    static Entry* entry_of(std::uint64_t word) { return reinterpret_cast<Entry*>(word & ~tag_bits); }
+    static std::uint64_t make_table(std::uint64_t size);
+    void publish(std::uint64_t packed);
+    void grow();
+
+    alignas(64) std::atomic<std::uint64_t> table_;
+    alignas(64) std::size_t size_ = 0;
+    Reclaimer& reclaimer_;
+};
+
+}  // namespace snowshed

@@ -1,0 +1,122 @@
+// What becomes of one key when its query has ended.
+#include "core/flights.hpp"
+#include "core/loads.hpp"
+
+namespace snowshed {
+
+using Kind = Store::Conclusion::Kind;
+
+void Loads::conclude(Flight& flight, Loaded loaded) {
+    using State = Loaded::State;
+    if (loaded.state == State::undecided) return fail(flight, Outcome::failed, "the origin gave no clear answer");
+    if (loaded.state == State::failed) return fail(flight, Outcome::failed, loaded.bytes);
+
+    const auto& rule = *flight.rule;
+    const auto& attempt = flight.load;
+    const bool missing = loaded.state == State::missing;
+    const auto ttl = missing ? rule.options.missing_ttl : rule.draw_ttl(context_.random.fraction());
+    const Copy copy{missing ? nullptr : std::make_shared<const std::string>(std::move(loaded.bytes)), attempt.began,
+                    {attempt.began + ttl, attempt.contact}};
+    const auto hash = static_cast<std::uint32_t>(flight.hash);
+    if (missing) {
+        flights_.existing_.remove(hash);
+    } else {
+        flights_.existing_.add(hash);
+    }
+
+    // One push may be the old value's expiry. Two are a write, though the key may look as it did.
+    const bool outdated = attempt.is_overtaken() || attempt.key_pushes > 1;
+    if (loaded.state == State::unshared) {
+        release(flight, Kind::released);
+        const auto first = flight.waiters.empty() ? 0 : flight.waiters.front().arrival;
+        deliver(flight, copy, std::min(first, attempt.began_after), true);
+    } else if (outdated || loaded.state == State::alias) {
+        release(flight, Kind::released);
+        deliver(flight, copy, attempt.key_pushes > 0 ? attempt.began_after : attempt.overtaken_after, true);
+    } else if (flight.lease != 0 && debts_.reach(flight.view()).access == Access::shared) {
+        store(flight, copy);
+    } else {
+        keep_locally(flight, copy);
+    }
+}
+
+void Loads::store(Flight& flight, const Copy& copy) {
+    const auto& rule = *flight.rule;
+    const Store::Conclusion conclusion{
+        .token = flight.lease,
+        .kind = copy.bytes ? Kind::value : Kind::missing,
+        .bytes = copy.bytes ? std::string_view(*copy.bytes) : std::string_view(),
+        .lasts = to_millis(copy.validity.fresh_until - copy.born) + (copy.bytes ? rule.window : 0ms),
+        .old_value_expired = flight.old_value_ends && context_.scheduler.now() >= *flight.old_value_ends &&
+                             !context_.copies.trust().is_ended(flight.load.contact)};
+    const auto on_stored = [this, kept = flight.shared_from_this(), copy, before = flight.load](Expected<bool> stored) {
+        auto& ended = *kept;
+        const auto& attempt = ended.load;
+        if (!stored) return keep_locally(ended, copy);
+        if (!*stored) return deliver(ended, copy, attempt.began_after, true);
+
+        const bool echoed =
+            copy.bytes ? attempt.key_pushes != before.key_pushes : attempt.companion_pushes != before.companion_pushes;
+        const auto& its_rule = *ended.rule;
+        const bool keeps = !attempt.is_overtaken();
+        if (keeps && !echoed) {
+            context_.copies.keep(its_rule, ended.key, copy, context_.refresh_lead(its_rule, {}), Entry::awaits_echo);
+        }
+        deliver(ended, copy, attempt.overtaken_after);
+        if (keeps && echoed) flights_.verify(its_rule, ended.key, copy.born);
+    };
+    context_.store->conclude(flight.view(), conclusion, on_stored);
+}
+
+void Loads::keep_locally(Flight& flight, Copy copy) {
+    const auto& attempt = flight.load;
+    const bool undisturbed = !attempt.is_overtaken() && attempt.key_pushes == 0 && attempt.companion_pushes <= 0 &&
+                             !context_.copies.trust().is_ended(attempt.contact);
+    copy.validity.is_local = context_.store != nullptr;
+    if (undisturbed) context_.copies.keep(*flight.rule, flight.key, copy, context_.refresh_lead(*flight.rule, {}));
+    deliver(flight, copy, undisturbed ? everyone : attempt.began_after, !undisturbed);
+}
+
+void Loads::deliver(Flight& flight, const Copy& copy, Arrival through, bool uncacheable) {
+    const auto& rule = *flight.rule;
+    // A load that outlasts the TTL is too old for a read that came after the TTL's end. A strict rule's read takes
+    // nothing that Redis has not confirmed and that began over a second before it.
+    auto serves_until = copy.bytes ? copy.validity.fresh_until + rule.options.stale_while_refresh : Time::max();
+    if (rule.options.strict && copy.validity.is_local) {
+        serves_until = std::min(serves_until, copy.born + Trust::confirmation_lasts);
+    }
+    for (const auto& waiter : flight.waiters) {
+        if (waiter.since <= serves_until) continue;
+        through = std::min(through, waiter.arrival - 1);
+        break;
+    }
+    auto answer = answer_from(copy, Outcome::fresh);
+    answer.loaded = true;
+    answer.uncacheable = uncacheable;
+    flights_.answer(flight, through, answer);
+
+    flight.phase = Flight::Phase::idle;
+    flight.lease = 0;
+    flight.refreshing = false;
+    flight.failing = false;
+    flight.stale.reset();
+    flights_.advance(flight);
+}
+
+void Loads::fail(Flight& flight, Outcome outcome, const std::string& cause) {
+    release(flight, Kind::failed);
+    // After a timeout, the reads that were not told then have time left for another attempt.
+    if (!flight.failing) flights_.give_up(flight, flight.load.overtaken_after, outcome, cause);
+    flight.failing = true;
+    flight.refreshing = false;
+    flights_.await(flight, Flights::back_off);
+}
+
+void Loads::release(Flight& flight, Kind kind) {
+    const auto token = std::exchange(flight.lease, 0);
+    if (token == 0 || debts_.reach(flight.view()).access != Access::shared) return;
+    context_.store->conclude(flight.view(), {.token = token, .kind = kind, .lasts = Flights::back_off},
+                             [](const Expected<bool>&) {});
+}
+
+}  // namespace snowshed

@@ -1,0 +1,181 @@
+#include "core/writes.hpp"
+
+#include <algorithm>
+
+namespace snowshed {
+
+bool Writes::forget(KeyView key) {
+    flights_.overtake(key);
+    return context_.copies.forget(key);
+}
+
+void Writes::write(Write write, Done done) {
+    const auto job = std::make_shared<Job>(Job{std::move(write), std::move(done)});
+    const auto key = job->key();
+    const auto& rule = *job->write.rule;
+    const auto reach = debts_.reach(key);
+    const auto link = context_.store != nullptr ? context_.store->reach(key.name).link : Link::down;
+    const bool is_delete = !job->write.value;
+    if (is_delete) {
+        grants_.begin_delete(key);
+    } else {
+        job->fill = grants_.begin_fill(key, job->write.client.get());
+        shape_ttl(job->write, job->fill.ends_grant);
+    }
+
+    if (job->write.only_if_absent && link != Link::up) {
+        if (job->fill.ends_grant) grants_.on_changed(key);
+        if (context_.store != nullptr) {
+            return job->done(fail(Fault::redis, "Redis is {}, and only Redis can tell whether the key exists",
+                                  link == Link::down ? "unreachable" : "refusing writes"));
+        }
+        if (is_present(key) && !job->fill.ends_early_nil) return job->done(Written{});
+    }
+    if (!job->fill.ends_grant) rule.counters.add(Counter::invalidations);
+    // An NX that Redis turns down changes nothing, and must not cost the readers their copy.
+    const bool had_value = job->write.only_if_absent && link == Link::up ? false : forget(key);
+    // A Redis that is out of memory still deletes.
+    if (link == Link::up || (link == Link::read_only && is_delete)) return send(job, had_value);
+    write_without_store(*job, reach, had_value);
+}
+
+void Writes::shape_ttl(Write& write, bool is_fill) {
+    const auto& rule = *write.rule;
+    const auto draw = context_.random.fraction();
+    const auto start = write.ttl_is_absolute ? context_.scheduler.unix_time() : 0ms;
+    if (!rule.is_drop_in()) {
+        // A longer TTL than the rule gives would be taken for a value of unknown age.
+        const auto ttl = write.ttl ? rule.jittered(std::min(*write.ttl - start, rule.options.ttl.longest), draw)
+                                   : rule.draw_ttl(draw);
+        write.ttl = ttl > 0ms ? ttl + rule.window : 1ms;
+        write.ttl_is_absolute = ttl <= 0ms;
+        return;
+    }
+    // An NX that answers no nil is a lock more likely than not.
+    if (write.ttl && (is_fill || !write.only_if_absent)) write.ttl = start + rule.jittered(*write.ttl - start, draw);
+    auto& longest = context_.habits[rule.index].longest_ttl;
+    longest = std::max(longest, write.ttl ? *write.ttl - start : for_ever);
+}
+
+bool Writes::is_present(KeyView key) {
+    const auto* const entry = context_.copies.memory().find(key);
+    return entry != nullptr && !entry->has(Entry::missing) && context_.scheduler.now() < entry->validity().fresh_until;
+}
+
+void Writes::write_without_store(Job& job, Debts::Reach reach, bool had_value) {
+    const auto& write = job.write;
+    const auto& rule = *write.rule;
+    const auto now = context_.scheduler.now();
+    if (write.value && job.fill.is_tainted) rule.counters.add(Counter::fills_dropped);
+    if (write.value && !job.fill.is_tainted) {
+        const auto start = write.ttl_is_absolute ? context_.scheduler.unix_time() : 0ms;
+        const auto life = std::min(write.ttl ? *write.ttl - start : for_ever, for_ever) - rule.window;
+        const Copy copy{std::make_shared<const std::string>(*write.value), now,
+                        {now + life, reach.contact, context_.store != nullptr}};
+        context_.copies.keep(rule, write.key, copy, context_.refresh_lead(rule, life));
+    }
+    if (write.value) grants_.on_changed(job.key());
+
+    const Written written{.took_effect = write.value || had_value, .was_fill = job.fill.ends_grant};
+    // Redis has just said that it lacks this key, so there is nothing there to delete.
+    const bool fills_known_gap = reach.access == Access::read_only && job.fill.ends_grant && !had_value;
+    if (context_.store == nullptr || fills_known_gap) return job.done(written);
+    owe(job, written);
+}
+
+void Writes::send(const std::shared_ptr<Job>& job, bool had_value) {
+    const auto& write = job->write;
+    debts_.pay_first(job->key());
+    const Store::Change change{.value = write.value,
+                               .ttl = write.ttl,
+                               .ttl_is_absolute = write.ttl_is_absolute,
+                               .only_if_absent = write.only_if_absent,
+                               .ends_early_nil = job->fill.ends_early_nil,
+                               .doubt = job->fill.doubt};
+    context_.store->change(job->key(), change, [this, job, had_value](const Expected<Store::Changed>& changed) {
+        if (changed) return on_sent(*job, *changed);
+        forget(job->key());
+        if (job->write.value) grants_.on_changed(job->key());
+        if (job->write.only_if_absent || changed.error().fault == Fault::input) return job->done(fail(changed.error()));
+        owe(*job, {.took_effect = job->write.value || had_value, .was_fill = job->fill.ends_grant});
+    });
+}
+
+void Writes::on_sent(Job& job, const Store::Changed& changed) {
+    const auto& rule = *job.write.rule;
+    const bool is_delete = !job.write.value;
+    const Written written{.took_effect = changed.took_effect, .was_fill = changed.was_fill};
+    if (is_delete || changed.took_effect) forget(job.key());
+    if (changed.was_dropped) rule.counters.add(Counter::fills_dropped);
+    if (is_delete) {
+        grants_.confirm_delete(job.key());
+    } else {
+        grants_.on_changed(job.key());
+    }
+    // Replaying fills would delete the hot set. One that replaces a value unbidden is a writer's, and is logged.
+    const bool is_fill = changed.was_fill && (changed.old_ttl == 0ms || job.fill.ends_early_nil);
+    if (!is_delete && (is_fill || !changed.took_effect)) return job.done(written);
+    debts_.record(debts_.single(rule, job.write.key, false, changed.old_ttl), false,
+                  [done = std::move(job.done), written](const Expected<void>& logged) mutable {
+                      done(logged.map([&] { return written; }));
+                  });
+}
+
+void Writes::owe(Job& job, const Written& written) {
+    const auto on_logged = [done = std::move(job.done), written,
+                            is_durable = context_.journal->is_durable()](const Expected<void>& logged) mutable {
+        if (!logged) return done(fail(logged.error()));
+        if (!is_durable) {
+            return done(fail(Fault::redis, "Redis has not confirmed the change, and without a state_dir it is "
+                                           "repeated only while this process lives"));
+        }
+        done(Written{.took_effect = written.took_effect, .is_queued = true, .was_fill = written.was_fill});
+    };
+    debts_.record(debts_.single(*job.write.rule, job.write.key, true, {}), job.fill.ends_grant, on_logged);
+}
+
+void Writes::settle(const std::vector<Touch>& touches, const Sweep& sweep, bool is_confirmed, const Client* client,
+                    Callback<Expected<void>> done) {
+    const Joint joint(std::move(done));
+    for (const auto& [rule, name, kind] : touches) {
+        const KeyView key{rule->db, name};
+        forget(key);
+        if (kind == Touch::Kind::expiry) continue;
+        bool is_fill = false;
+        if (kind == Touch::Kind::erase) {
+            grants_.begin_delete(key);
+            if (is_confirmed) grants_.confirm_delete(key);
+        } else {
+            is_fill = grants_.begin_fill(key, client).ends_grant;
+            grants_.on_changed(key);
+        }
+        if (is_fill && kind == Touch::Kind::fill && is_confirmed) continue;
+        rule->counters.add(Counter::invalidations);
+        debts_.record(debts_.single(*rule, name, !is_confirmed, {}), false, joint.part());
+    }
+    if (sweep.emptied_all || !sweep.emptied.empty()) {
+        empty(sweep, is_confirmed, joint);
+    } else if (sweep.is_opaque) {
+        context_.store->sync([part = joint.part()] { part(Expected<void>()); });
+    }
+    joint.close();
+}
+
+void Writes::empty(const Sweep& sweep, bool is_confirmed, const Joint& joint) {
+    flights_.overtake_all();
+    for (const auto& rule : context_.rules.all()) {
+        if (rule->observe || (!sweep.emptied_all && std::ranges::count(sweep.emptied, rule->db) == 0)) continue;
+        context_.copies.forget_prefix({rule->db, rule->pattern.prefix()});
+        debts_.record(debts_.whole(*rule, !is_confirmed), false, joint.part());
+    }
+    // Redis pushes nothing for a swap, and nothing that would spoil the fills under way on other nodes.
+    context_.store->signal_flush([this, part = joint.part()](const Expected<void>&) {
+        context_.store->sync([part] { part(Expected<void>()); });
+    });
+}
+
+void Writes::invalidate_rule(const Rule& rule) {
+    debts_.record(debts_.whole(rule, true), false, [](const Expected<void>&) {});
+}
+
+}  // namespace snowshed

@@ -1,0 +1,54 @@
+// The one way in for every change to a rule's key, from clients and from the library.
+//
+// The key is forgotten here both before Redis is told and before the writer is answered: the first stops the old
+// value at once, the second catches what was read in between. Whatever is not a fill is logged before the answer,
+// and what Redis does not confirm becomes a debt.
+#pragma once
+
+#include "core/debts.hpp"
+#include "core/flights.hpp"
+#include "core/grants.hpp"
+#include "core/joint.hpp"
+#include "core/write.hpp"
+
+namespace snowshed {
+
+class Writes {
+public:
+    using Done = Callback<Expected<Written>>;
+
+    Writes(Context& context, Debts& debts, Flights& flights, Grants& grants)
+        : context_(context), debts_(debts), flights_(flights), grants_(grants) {}
+
+    void write(Write write, Done done);
+    /// After a command that went straight to Redis, and that Redis answered if `is_confirmed`.
+    void settle(const std::vector<Touch>& touches, const Sweep& sweep, bool is_confirmed, const Client* client,
+                Callback<Expected<void>> done);
+    /// Deletes all of a rule's keys in the background; reads bypass Redis meanwhile.
+    void invalidate_rule(const Rule& rule);
+
+private:
+    struct Job {
+        Write write;
+        Done done;
+        Grants::Fill fill;
+
+        [[nodiscard]] KeyView key() const { return {write.rule->db, write.key}; }
+    };
+
+    bool forget(KeyView key);
+    void shape_ttl(Write& write, bool is_fill);
+    [[nodiscard]] bool is_present(KeyView key);
+    void write_without_store(Job& job, Debts::Reach reach, bool had_value);
+    void send(const std::shared_ptr<Job>& job, bool had_value);
+    void on_sent(Job& job, const Store::Changed& changed);
+    void owe(Job& job, const Written& written);
+    void empty(const Sweep& sweep, bool is_confirmed, const Joint& joint);
+
+    Context& context_;
+    Debts& debts_;
+    Flights& flights_;
+    Grants& grants_;
+};
+
+}  // namespace snowshed
