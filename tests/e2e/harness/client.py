@@ -72,11 +72,11 @@ class Client:
 
     def read(self):
         """The next reply or push. Raises ConnectionError when the server has closed."""
-        return self._take()[0]
+        return self.take()[0]
 
     def read_frame(self):
         """The same, as the bytes that were sent."""
-        return self._take()[1]
+        return self.take()[1]
 
     def has_reply(self, within=0):
         if self._buffer:
@@ -93,7 +93,8 @@ class Client:
             rest, self._buffer = self._buffer, bytearray()
             return bytes(rest)
 
-    def _take(self):
+    def take(self):
+        """The next reply, and its bytes."""
         self._at = 0
         value = self._parse()
         frame = bytes(self._buffer[:self._at])

@@ -11,6 +11,7 @@ class Relay(Endpoint):
     """A TCP relay to a loopback port that plays a bad network. Bytes keep their order.
 
     `request_delay` and `reply_delay` are seconds, or functions that give them for each piece relayed.
+    `push_delay` is added for Redis's notices that keys have changed.
     `target` may be changed, for the connections that follow.
     """
 
@@ -18,7 +19,7 @@ class Relay(Endpoint):
         self.target = target
         self.address = self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        self.request_delay = self.reply_delay = 0
+        self.request_delay = self.reply_delay = self.push_delay = 0
         self._writers = set()
         self._passing = asyncio.Event()
         self._server = None
@@ -102,7 +103,9 @@ class Relay(Endpoint):
             with suppress(OSError):
                 while piece := await reader.read(1 << 16):
                     delay = getattr(self, delay_name)
-                    await pieces.put((time.monotonic() + (delay() if callable(delay) else delay), piece))
+                    delay = delay() if callable(delay) else delay
+                    delay += self.push_delay if b"invalidate\r\n" in piece else 0
+                    await pieces.put((time.monotonic() + delay, piece))
             await pieces.put((0, b""))
 
         collecting = asyncio.create_task(collect())
