@@ -33,7 +33,7 @@ private:
 };
 
 /// The keys of one pattern. `Key` is an integer, a `std::string` or a tuple of those; `Value` has a `Codec`.
-/// A handle: copy it freely and call it from any thread. Its Shield keeps running while any handle lives.
+/// A handle: copy it freely and call it from any thread.
 template <class Key, class Value>
 class Cache {
 public:
@@ -74,7 +74,7 @@ public:
         return get_many(std::span(keys.begin(), keys.size()));
     }
 
-    /// Stores a value with the cache's TTL, ahead of every earlier load. While Redis is down it invalidates instead.
+    /// Stores a value with the cache's TTL, ahead of every earlier load. If Redis is down, it is deleted there later.
     WriteResult set(const Key& key, const Value& value) const {
         return raw_->write(Text(key).parts(), Codec<Value>::encode(value));
     }

@@ -31,12 +31,15 @@ private:
 
 /// One node: a memory tier, a link to Redis and their threads. Safe to call from any thread.
 ///
-/// It stops when it and all its caches are gone: waiting reads fail, and running loaders are asked to stop and are
-/// waited for. So a loader that uses a cache of the same Shield holds it by reference, not by copy.
+/// Its destructor fails the waiting reads, asks the running loaders to stop, waits for them and destroys them, so it
+/// must not run inside a loader. A cache that outlives it loads nothing more.
 class Shield {
 public:
     /// Throws SetupError for a bad setting or an unusable `state_dir`. It starts without Redis and joins later.
     explicit Shield(const ShieldOptions& options = {});
+    Shield(const Shield&) = delete;
+    Shield& operator=(const Shield&) = delete;
+    ~Shield();
 
     /// Throws SetupError for a bad setting or a name that is taken.
     [[nodiscard]] Origin origin(std::string_view name, const OriginOptions& options = {});
@@ -51,7 +54,7 @@ public:
 
 private:
     std::shared_ptr<detail::RawCache> add_cache(std::string_view pattern, Origin origin, const CacheOptions& options,
-                                                detail::RawTypes types);
+                                                const detail::RawTypes& types);
 
     std::shared_ptr<detail::Runtime> runtime_;
 };

@@ -10,8 +10,10 @@
 
 namespace snowshed {
 
-/// Each is new: counted up from 1, and wrapping past 0. 0 is no contact.
+/// Each is new: counted from 1 to `last_contact_id`, and round again. 0 is no contact.
 using ContactId = std::uint16_t;
+/// The numbers above are the engine's, for copies made before their primary has ever been reached.
+inline constexpr ContactId last_contact_id = 0xf000;
 
 enum class Link : std::uint8_t {
     up,

@@ -22,6 +22,7 @@ void ignore(const Expected<void>& /*result*/) {}
 Debts::Debts(Context& context) : context_(context), keys_(0, context.hasher), retry_(context.scheduler) {}
 
 void Debts::restore(const Journal::Opening& opening) {
+    context_.copies.trust().lose(unmet_);
     for (const auto& [name, value] : opening.notes) {
         if (name.starts_with(history_note)) histories_[name.substr(history_note.size())] = value;
     }
@@ -32,7 +33,7 @@ void Debts::restore(const Journal::Opening& opening) {
 Debts::Reach Debts::reach(KeyView key) const {
     if (context_.store == nullptr) return {Access::local, memory_only};
     const auto [link, contact] = context_.store->reach(key.name);
-    if (link == Link::down) return {Access::local, contact};
+    if (link == Link::down) return {Access::local, contact != 0 ? contact : unmet_};
     if (any()) {
         const auto replay = replays_.find(contact);
         if (replay != replays_.end() && context_.scheduler.now() - replay->second.began < wait_for_replay) {
@@ -183,6 +184,8 @@ void Debts::settle(const std::shared_ptr<Debt>& debt, bool paid) {
 }
 
 void Debts::on_contact(const NewContact& contact) {
+    context_.copies.trust().end(unmet_);
+    if (unmet_ < std::numeric_limits<ContactId>::max()) context_.copies.trust().lose(++unmet_);
     if (histories_[contact.shard] == contact.history) return pay();
     replays_[contact.id] = {contact, context_.scheduler.now()};
     publish();

@@ -84,6 +84,8 @@ private:
     std::map<Key, std::shared_ptr<Debt>> prefixes_;
     std::map<ContactId, Replay> replays_;
     std::map<std::string, std::string> histories_;
+    /// Stands in for the lost contact of a primary that has never been reached.
+    ContactId unmet_ = last_contact_id + 1;
     std::size_t paying_ = 0;
     std::atomic<bool> any_ = false;
     Timer retry_;

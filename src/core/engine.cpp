@@ -132,10 +132,18 @@ bool Engine::refresh(const Entry& entry) {
     return true;
 }
 
-void Engine::read(const Rule& rule, std::string key, Callback<Answer> done, LoadId parent) {
-    post([this, &rule, key = std::move(key), done = std::move(done), parent]() mutable {
-        if (parts_->closed_because) return done({.outcome = Outcome::failed, .bytes = parts_->closed_because});
-        parts_->flights.read(rule, std::move(key), {.done = std::move(done), .parent = parent});
+void Engine::start(Read& read, LoadId parent) {
+    if (parts_->closed_because) return read.done({.outcome = Outcome::failed, .bytes = parts_->closed_because});
+    parts_->flights.read(*read.rule, std::move(read.key), {.done = std::move(read.done), .parent = parent});
+}
+
+void Engine::read(const Rule& rule, std::string key, Callback<Answer> done) {
+    post([this, read = Read{&rule, std::move(key), std::move(done)}]() mutable { start(read, 0); });
+}
+
+void Engine::read_all(std::vector<Read> reads, LoadId parent) {
+    post([this, reads = std::move(reads), parent]() mutable {
+        for (auto& read : reads) start(read, parent);
     });
 }
 

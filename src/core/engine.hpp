@@ -25,6 +25,12 @@ public:
         std::uint64_t seed = 0;
     };
 
+    struct Read {
+        const Rule* rule = nullptr;
+        std::string key;
+        Callback<Answer> done;
+    };
+
     // ---- On the engine's thread.
 
     Engine(Scheduler& scheduler, const Options& options);
@@ -58,8 +64,9 @@ public:
     [[nodiscard]] Hit recall(const Pin& pin, KeyView key) { return recall(pin, key.name, hash(key), now_or_later()); }
 
     /// For a key that `recall` could not answer. A drop-in key that is absent ends as `missing`: see `ask`.
-    /// `parent` is the query whose loader blocks on this read.
-    void read(const Rule& rule, std::string key, Callback<Answer> done, LoadId parent = 0);
+    void read(const Rule& rule, std::string key, Callback<Answer> done);
+    /// The keys arrive together, and so can be loaded together. `parent` is the query whose loader blocks on them.
+    void read_all(std::vector<Read> reads, LoadId parent = 0);
     void write(Write write, Callback<Expected<Written>> done);
 
     /// Drop-in: the key was absent and its reply is next in line. Ends in the value, in `missing` (a nil, which is
@@ -94,6 +101,7 @@ private:
     bool refresh(const Entry& entry);
     template <class Job>
     void post(Job job);
+    void start(Read& read, LoadId parent);
     void on_pushed(KeyView key, bool is_companion);
     void tick();
 

@@ -120,7 +120,7 @@ void Tracker::on_replication_info(const resp::Reply& reply) {
 }
 
 void Tracker::begin_contact() {
-    if (++context_.last_contact == 0) ++context_.last_contact;
+    if (++context_.last_contact > last_contact_id) context_.last_contact = 1;
     contact_.id = context_.last_contact;
     contact_.history = fmt::format("{}/{}", run_id_, replication_id_);
     contact_.uptime = context_.loop.now() - started_;

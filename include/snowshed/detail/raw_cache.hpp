@@ -49,7 +49,7 @@ public:
     RawResult(Outcome outcome, Owner owner) : object_(owner.get()), owner_(std::move(owner)), outcome_(outcome) {}
     RawResult(Outcome outcome, const Owner& marked, Mark& mark)
         : object_(marked.get()), marked_(&marked), mark_(&mark), outcome_(outcome) {}
-    RawResult(const RawResult& other) : RawResult(other.outcome_, other.mark_ ? *other.marked_ : other.owner_) {}
+    RawResult(const RawResult& other) : RawResult(other.outcome_, other.owner()) {}
     RawResult(RawResult&& other) noexcept { swap(other); }
     RawResult& operator=(RawResult other) noexcept {
         swap(other);
@@ -61,6 +61,7 @@ public:
 
     [[nodiscard]] Outcome outcome() const { return outcome_; }
     [[nodiscard]] const void* object() const { return object_; }
+    [[nodiscard]] const Owner& owner() const { return mark_ != nullptr ? *marked_ : owner_; }
 
 private:
     void swap(RawResult& other) noexcept {

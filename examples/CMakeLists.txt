@@ -1,0 +1,5 @@
+add_executable(example_products products.cpp)
+snowshed_target(example_products)
+target_link_libraries(example_products PRIVATE snowshed::snowshed)
+add_test(NAME example_products COMMAND example_products)
+set_tests_properties(example_products PROPERTIES PASS_REGULAR_EXPRESSION "42: Lamp costs 2500.*7: missing.*now costs 1900.*2 queries")

@@ -1,0 +1,208 @@
+#include "redis/scripts.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "core/store.hpp"
+#include "resp/slots.hpp"
+#include "resp/writer.hpp"
+
+namespace snowshed::redis {
+namespace {
+
+constexpr std::string_view names = "local call, key, companion = redis.call, KEYS[1], KEYS[2]\n";
+
+constexpr std::string_view clock = R"(
+local time = call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+)";
+
+// token, lease, good above, good up to
+constexpr std::string_view claim = R"(
+local value, ttl = redis.pcall('GET', key), call('PTTL', key)
+if type(value) == 'table' then return {'W'} end
+if value and ttl > 0 + ARGV[3] and ttl <= 0 + ARGV[4] then return {'V', ttl, value} end
+local state = (call('GET', companion) or ''):match('^1([LFM])')
+if state and not (value and state == 'M') then return {state, call('PTTL', companion)} end
+call('SET', companion, ('1L %s %s %d'):format(ARGV[1], value and redis.sha1hex(value) or '-', now), 'PX', ARGV[2])
+return {'+', ttl}
+)";
+
+constexpr std::string_view own_lease = R"(
+local token, seen, began = (call('GET', companion) or ''):match('^1L (%S+) (%S+) (%d+)')
+if token ~= ARGV[1] then return 0 end
+)";
+
+// token, lease
+constexpr std::string_view renew = "return call('PEXPIRE', companion, ARGV[2])";
+
+// token, V(alue), M(issing), F(ailed) or R(eleased), how long it lasts, whether the old value has expired, value
+constexpr std::string_view conclude = R"(
+call('DEL', companion)
+if ARGV[2] == 'F' then call('SET', companion, '1F', 'PX', ARGV[3]) end
+if ARGV[2] == 'F' or ARGV[2] == 'R' then return 1 end
+local value = redis.pcall('GET', key)
+if type(value) == 'table' then return 0 end
+if value and redis.sha1hex(value) ~= seen or not value and seen ~= '-' and ARGV[4] == '0' then return 0 end
+if ARGV[2] == 'V' then
+  call('SET', key, ARGV[5], 'PXAT', began + ARGV[3])
+else
+  call('DEL', key)
+  call('SET', companion, '1M', 'PXAT', began + ARGV[3])
+end
+return 1
+)";
+
+// Nils are counted in two spans of 20 s, `new` and `old`, and a fill ends the newest, so one that is never filled
+// is forgotten. `last` is when the nil that others wait behind went out. A delete sets `spoiled` to the span of the
+// newest nil then out; until those nils have all ended or are forgotten, fills are dropped.
+static_assert(Store::mark_lasts == 40s);
+constexpr std::string_view tally = R"(
+local span, raw = math.floor(now / 20000), call('GET', companion) or ''
+local t = raw:find('^1[GD]{') and cjson.decode(raw:sub(3)) or {span = span, new = 0, old = 0}
+if raw == '1D' then t.deleted = now + call('PTTL', companion) end
+if t.deleted and t.deleted <= now then t.deleted = nil end
+if t.span ~= span then t.span, t.new, t.old = span, 0, t.span == span - 1 and t.new or 0 end
+if t.spoiled and (t.spoiled < span - 1 or t.new + t.old == 0) then t.spoiled = nil end
+local function save()
+  if t.new + t.old > 0 or t.early then
+    call('SET', companion, (t.deleted and '1D' or '1G') .. cjson.encode(t), 'PX', 40000)
+  elseif t.deleted then
+    call('SET', companion, '1D', 'PXAT', t.deleted)
+  elseif raw ~= '' then
+    call('DEL', companion)
+  end
+end
+)";
+
+constexpr std::string_view on_delete = R"(
+local function spoil()
+  t.deleted, t.early, t.hash, t.suspects = now + 40000, nil, nil, t.new + t.old
+  if t.suspects > 0 then t.spoiled = t.new > 0 and span or span - 1 end
+end
+)";
+
+constexpr std::string_view on_write = R"(
+local function end_nil()
+  if t.new > 0 then t.new = t.new - 1 elseif t.old > 0 then t.old = t.old - 1 end
+  t.last = nil
+end
+)";
+
+// count, spacing, early within or -1
+constexpr std::string_view grant = R"(
+local value = redis.pcall('GET', key)
+if type(value) == 'table' then return {'W'} end
+if value then
+  local ttl = call('PTTL', key)
+  if ttl < 0 or ttl > 0 + ARGV[3] or t.early then return {'V', ttl, value} end
+  t.early = 1
+elseif t.last and now - t.last < 0 + ARGV[2] and ARGV[2] ~= '0' then
+  return {'L', math.max(0, now - t.last)}
+end
+t.last, t.new = now, t.new + ARGV[1]
+save()
+return {'+'}
+)";
+
+// how long ago the nil went out
+constexpr std::string_view abandon = R"(
+if t.last and now - t.last + 2 >= 0 + ARGV[1] then
+  t.last = nil
+  save()
+end
+)";
+
+// value, PX or PXAT or nothing, ttl, only if absent, ends an early nil, doubt
+// Only the nils that were out at the delete can bring old data. So a value that has been offered more often than
+// that is current, and one nil that is never filled does not keep a hot key out of the cache.
+constexpr std::string_view set = R"(
+local old, fill = call('PTTL', key), t.new + t.old > 0
+local drop = ARGV[6] == '2' or ARGV[6] == '1' and t.deleted
+if t.spoiled and not drop then
+  local hash = redis.sha1hex(ARGV[1])
+  t.alike, t.hash = t.hash == hash and t.alike + 1 or 1, hash
+  drop = t.alike <= t.suspects
+end
+local took = ARGV[4] == '0' or old == -2 or ARGV[5] == '1' and t.early
+if took then
+  if drop then call('UNLINK', key)
+  elseif ARGV[2] == '' then call('SET', key, ARGV[1])
+  else call('SET', key, ARGV[1], ARGV[2], ARGV[3]) end
+  t.early = nil
+end
+end_nil()
+save()
+return {took and 1 or 0, old, fill and 1 or 0, took and drop and 1 or 0}
+)";
+
+// quiet
+// The delete comes first: once a script has written, a Redis that is out of memory lets it finish.
+constexpr std::string_view erase = R"(
+local old = call('PTTL', key)
+local found = call('UNLINK', key)
+if ARGV[1] == '0' then
+  spoil()
+  save()
+end
+return {found, old, 0, 0}
+)";
+
+// was erased, is a fill
+constexpr std::string_view touch = R"(
+local exists = call('EXISTS', key) == 1
+if ARGV[1] == '1' or not exists then spoil() end
+if exists then
+  if ARGV[2] == '1' and t.spoiled then call('UNLINK', key) end
+  end_nil()
+  t.early = nil
+end
+save()
+)";
+
+std::string encode(std::initializer_list<std::string_view> parts) {
+    std::string text(names);
+    for (const auto part : parts) text += part;
+    return resp::bulk("EVAL") + resp::bulk(text) + resp::bulk("2");
+}
+
+const std::string& opening_of(Script script) {
+    static const auto* const openings = new std::array{
+        encode({clock, claim}),
+        encode({own_lease, renew}),
+        encode({own_lease, conclude}),
+        encode({clock, tally, grant}),
+        encode({clock, tally, abandon}),
+        encode({clock, tally, on_write, set}),
+        encode({clock, tally, on_delete, erase}),
+        encode({clock, tally, on_delete, on_write, touch}),
+    };
+    return openings->at(static_cast<std::size_t>(script));
+}
+
+}  // namespace
+
+std::string companion_of(std::string_view key) {
+    return fmt::format("{}{{{}}}:{}", own_prefix, resp::tag_of_slot(resp::slot_of(key)), key);
+}
+
+std::string script_command(Script script, std::string_view key, std::initializer_list<std::string_view> arguments) {
+    const auto& opening = opening_of(script);
+    auto size = opening.size() + 2 * key.size() + 64;
+    for (const auto argument : arguments) size += argument.size() + 16;
+    std::string command;
+    command.reserve(size);
+    resp::write_array(command, 5 + arguments.size());
+    command += opening;
+    resp::write_bulk(command, key);
+    resp::write_bulk(command, companion_of(key));
+    for (const auto argument : arguments) resp::write_bulk(command, argument);
+    return command;
+}
+
+std::string touch_command(std::string_view key, bool was_erased, bool is_fill) {
+    return script_command(Script::touch, key, {was_erased ? "1" : "0", is_fill ? "1" : "0"});
+}
+
+}  // namespace snowshed::redis

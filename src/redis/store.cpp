@@ -1,0 +1,227 @@
+#include "redis/store.hpp"
+
+#include "base/text.hpp"
+#include "redis/scripts.hpp"
+
+namespace snowshed::redis {
+namespace {
+
+using State = Store::Found::State;
+
+constexpr Duration reply_timeout = 250ms;
+
+std::string text_of(Millis duration) {
+    return std::to_string(duration.count());
+}
+
+std::string_view text_of(bool flag) {
+    return flag ? "1" : "0";
+}
+
+Router::Route route_of(KeyView key) {
+    return {.db = key.db, .key = key.name};
+}
+
+std::optional<Error> failure_of(const Expected<resp::Reply>& reply) {
+    if (!reply) return reply.error();
+    if (reply->is_error()) return Error{Fault::redis, "Redis refused: " + printable(reply->text())};
+    return std::nullopt;
+}
+
+/// PTTL's answer.
+std::optional<Millis> time_of(std::int64_t ttl) {
+    return ttl >= 0 ? std::optional(Millis(ttl)) : std::nullopt;
+}
+
+State state_of(char letter) {
+    switch (letter) {
+        case 'V':
+            return State::value;
+        case 'W':
+            return State::wrong_type;
+        case 'D':
+            return State::deleted;
+        case 'M':
+            return State::missing;
+        case 'F':
+            return State::failed;
+        case 'L':
+            return State::leased;
+        case '+':
+            return State::granted;
+        default:
+            return State::absent;
+    }
+}
+
+/// Reads the reply of `claim` or `grant`: a letter, then perhaps a time and a value.
+Router::Done as_found(Store::Done<Store::Found> done) {
+    return [done = std::move(done)](const Expected<resp::Reply>& reply) {
+        if (!reply) return done(fail(reply.error()));
+        const auto parts = reply->elements();
+        if (parts.empty() || parts[0].text().empty()) return done(fail(Fault::redis, "Redis gave a strange reply"));
+        Store::Found found{.state = state_of(parts[0].text().front())};
+        if (parts.size() > 1) found.time = time_of(parts[1].integer());
+        if (parts.size() > 2) found.bytes = std::make_shared<const std::string>(parts[2].text());
+        done(std::move(found));
+    };
+}
+
+void ignore(const Expected<resp::Reply>& /*reply*/) {}
+
+}  // namespace
+
+RedisStore::RedisStore(net::Loop& loop, Deployment& deployment)
+    :
+      deployment_(deployment),
+      router_(loop, deployment, reply_timeout),
+      side_router_(loop, deployment, reply_timeout) {}
+
+Store::Reach RedisStore::reach(std::string_view key) const {
+    const auto [link, contact] = deployment_.reach(key);
+    return {link, contact};
+}
+
+void RedisStore::read_with_ttl(KeyView key, Done<Found> done) {
+    // The TTL comes first. Should the key change in between, its value is then taken for older than it is.
+    struct Read {
+        Done<Found> done;
+        std::int64_t ttl = -2;
+    };
+    const auto read = std::make_shared<Read>(Read{std::move(done)});
+    router_.send(route_of(key), resp::command({"PTTL", key.name}), [ttl = &read->ttl](const auto& reply) {
+        if (reply && reply->is_integer()) *ttl = reply->integer();
+    });
+    router_.send(route_of(key), resp::command({"GET", key.name}), [read](const Expected<resp::Reply>& reply) {
+        if (reply && reply->is_error("WRONGTYPE")) return read->done(Found{.state = State::wrong_type});
+        if (const auto failure = failure_of(reply)) return read->done(fail(*failure));
+        if (reply->is_nil()) return read->done(Found{});
+        read->done(Found{State::value, std::make_shared<const std::string>(reply->text()),
+                         read->ttl == -2 ? 0ms : time_of(read->ttl)});
+    });
+}
+
+void RedisStore::fetch(KeyView key, bool why_absent, Done<Found> done) {
+    if (!why_absent) return read_with_ttl(key, std::move(done));
+    read_with_ttl(key, [this, kept = Key{key.db, std::string(key.name)}, done = std::move(done)](Expected<Found> found) mutable {
+        if (!found || found->state != State::absent) return done(std::move(found));
+        read_with_ttl({kept.db, companion_of(kept.name)}, [done = std::move(done)](const Expected<Found>& companion) {
+            if (!companion) return done(companion);
+            const auto& text = companion->bytes;
+            if (!text || text->size() < 2 || text->front() != '1') return done(Found{});
+            const auto state = state_of((*text)[1]);
+            const bool is_reason = state != State::value && state != State::granted;
+            done(Found{.state = is_reason ? state : State::absent, .time = companion->time});
+        });
+    });
+}
+
+void RedisStore::write(KeyView key, std::string_view command, Replied done) {
+    auto& router = deployment_.reach(key.name).link == Link::read_only ? side_router_ : router_;
+    router.send(route_of(key), command,
+                [this, name = std::string(key.name), done = std::move(done)](const Expected<resp::Reply>& reply) {
+                    const auto failure = failure_of(reply);
+                    if (!failure) return done(reply);
+                    // A slot that is being moved refuses only its own keys.
+                    if (!reply || !reply->is_error("TRYAGAIN")) deployment_.report_refused_write(name);
+                    done(fail(*failure));
+                });
+}
+
+void RedisStore::claim(KeyView key, const Claim& claim, Done<Found> done) {
+    write(key,
+          script_command(Script::claim, key.name,
+                         {std::to_string(claim.token), text_of(claim.lease), text_of(claim.good_above),
+                          text_of(claim.good_up_to)}),
+          as_found(std::move(done)));
+}
+
+void RedisStore::renew(KeyView key, Token token, Millis lease) {
+    write(key, script_command(Script::renew, key.name, {std::to_string(token), text_of(lease)}), ignore);
+}
+
+void RedisStore::conclude(KeyView key, const Conclusion& conclusion, Done<bool> done) {
+    const auto kind = std::string_view("VMFR").substr(static_cast<std::size_t>(conclusion.kind), 1);
+    write(key,
+          script_command(Script::conclude, key.name,
+                         {std::to_string(conclusion.token), kind, text_of(conclusion.lasts),
+                          text_of(conclusion.old_value_expired), conclusion.bytes}),
+          [done = std::move(done)](const Expected<resp::Reply>& reply) {
+              done(reply.map([](const resp::Reply& stored) { return stored.integer() == 1; }));
+          });
+}
+
+void RedisStore::grant(KeyView key, const Nils& nils, Done<Found> done) {
+    write(key,
+          script_command(Script::grant, key.name,
+                         {std::to_string(nils.count), text_of(nils.spacing), text_of(nils.early_within.value_or(-1ms))}),
+          as_found(std::move(done)));
+}
+
+void RedisStore::abandon(KeyView key, Millis ago) {
+    write(key, script_command(Script::abandon, key.name, {text_of(ago)}), ignore);
+}
+
+void RedisStore::change(KeyView key, const Change& change, Done<Changed> done) {
+    const std::string_view unit = !change.ttl ? "" : change.ttl_is_absolute ? "PXAT" : "PX";
+    const auto command =
+        change.value ? script_command(Script::set, key.name,
+                                      {*change.value, unit, text_of(change.ttl.value_or(0ms)), text_of(change.only_if_absent),
+                                       text_of(change.ends_early_nil), std::to_string(static_cast<int>(change.doubt))})
+                     : script_command(Script::erase, key.name, {text_of(change.is_quiet)});
+    write(key, command,
+          [this, kept = Key{key.db, std::string(key.name)}, is_delete = !change.value,
+           done = std::move(done)](const Expected<resp::Reply>& reply) {
+              const auto parts = reply ? reply->elements() : std::vector<resp::Reply>();
+              if (parts.size() == 4) {
+                  const auto old_ttl = parts[1].integer();
+                  return done(Changed{.took_effect = parts[0].integer() == 1,
+                                      .was_fill = parts[2].integer() == 1,
+                                      .was_dropped = parts[3].integer() == 1,
+                                      .old_ttl = old_ttl == -1 ? Millis::max() : Millis(std::max<std::int64_t>(0, old_ttl))});
+              }
+              // A slot that is being moved takes the key alone. Other nodes hear of that, though the debt remains.
+              if (is_delete && reach(kept.name).link == Link::up) {
+                  router_.send(route_of(kept.view()), resp::command({"UNLINK", kept.name}), ignore);
+              }
+              done(reply ? fail(Fault::redis, "Redis gave a strange reply") : fail(reply.error()));
+          });
+}
+
+void RedisStore::signal_flush(Done<void> done) {
+    // The first DEL gets the script past a Redis that is out of memory.
+    constexpr std::string_view pulse =
+        "redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])";
+    write({0, flush_signal}, resp::command({"EVAL", pulse, "1", flush_signal}),
+          [done = std::move(done)](const Expected<resp::Reply>& reply) { done(reply.map([](const resp::Reply&) {})); });
+}
+
+void RedisStore::scan(KeyView prefix, const std::string& cursor, Done<Page> done) {
+    // The cursor is a primary's number, a colon and that primary's own cursor.
+    const auto colon = cursor.find(':');
+    const auto shard = static_cast<std::size_t>(parse_integer(cursor.substr(0, colon)).value_or(0));
+    const auto layout = router_.layout();
+    if (shard >= layout->primaries.size()) {
+        // The router's callbacks never come from inside the call, and die with it.
+        return router_.send({}, resp::command({"PING"}), [done = std::move(done)](const auto&) {
+            done(fail(Fault::redis, "Redis's primaries are unknown, or have changed"));
+        });
+    }
+    std::string glob;
+    for (const char letter : prefix.name) glob += {'\\', letter};
+    glob += '*';
+    const auto from = cursor.empty() ? "0" : cursor.substr(colon + 1);
+    router_.send_to(layout->primaries[shard], {.db = prefix.db}, resp::command({"SCAN", from, "MATCH", glob, "COUNT", "1000"}),
+                    [shard, shards = layout->primaries.size(), done = std::move(done)](const Expected<resp::Reply>& reply) {
+                        if (const auto failure = failure_of(reply)) return done(fail(*failure));
+                        const auto parts = reply->elements();
+                        if (parts.size() != 2) return done(fail(Fault::redis, "Redis gave a strange reply"));
+                        Page page;
+                        for (const auto& key : parts[1].elements()) page.keys.emplace_back(key.text());
+                        const auto next_shard = parts[0].text() == "0" ? shard + 1 : shard;
+                        if (next_shard < shards) page.next = fmt::format("{}:{}", next_shard, parts[0].text());
+                        done(std::move(page));
+                    });
+}
+
+}  // namespace snowshed::redis

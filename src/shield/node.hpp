@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/engine.hpp"
+#include "redis/deployment.hpp"
+
+namespace snowshed {
+
+/// One member of a fleet: the engine joined to Redis and to its log. The library and the daemon each have one.
+/// It is made, set up and destroyed on its loop's thread.
+class Node {
+public:
+    struct Options {
+        /// With none, memory is the truth and there is no log.
+        std::optional<redis::Url> redis;
+        /// Left empty, the log is kept in memory.
+        std::string state_dir;
+        std::size_t memory = ShieldOptions{}.memory;
+        unsigned nodes = 1;
+    };
+
+    [[nodiscard]] static Expected<std::unique_ptr<Node>> open(net::Loop& loop, const Options& options);
+    ~Node();
+
+    OriginId add_origin(std::string name, const OriginOptions& options);
+    /// Also has Redis report changes to the rule's keys.
+    const Rule& add_rule(RuleSettings settings);
+    /// Calls back, later, once the first attempt to reach Redis has ended, either way.
+    void when_tried(Task done);
+
+    // The rest is for any thread.
+
+    [[nodiscard]] Engine& engine() { return engine_; }
+    [[nodiscard]] net::Loop& loop() { return loop_; }
+    /// Null with no Redis.
+    [[nodiscard]] redis::Deployment* deployment() { return deployment_.get(); }
+
+private:
+    Node(net::Loop& loop, const Options& options);
+
+    net::Loop& loop_;
+    // The others call into the engine, so they go first.
+    Engine engine_;
+    std::unique_ptr<Journal> journal_;
+    std::unique_ptr<redis::Deployment> deployment_;
+    std::unique_ptr<Store> store_;
+};
+
+}  // namespace snowshed
