@@ -22,7 +22,7 @@ RawResult failure(Outcome outcome, Error error) {
 template <class T>
 std::pair<Callback<T>, std::future<T>> awaitable() {
     const auto promise = std::make_shared<std::promise<T>>();
-    return {{.call = [promise](T result) { promise->set_value(std::move(result)); }}, promise->get_future()};
+    return {Callback<T>{.call = [promise](T result) { promise->set_value(std::move(result)); }}, promise->get_future()};
 }
 
 std::size_t joined_size(const KeyPattern& pattern, KeyParts key) {
@@ -35,7 +35,8 @@ void join(const KeyPattern& pattern, KeyParts key, char* out) {
     out = std::ranges::copy(pattern.prefix(), out).out;
     for (std::size_t i = 0; i < key.size(); ++i) {
         out = std::ranges::copy(key[i], out).out;
-        if (const auto& literal = pattern.literals()[i + 1]; !literal.empty()) out = std::ranges::copy(literal, out).out;
+        if (const auto& literal = pattern.literals()[i + 1]; !literal.empty())
+            out = std::ranges::copy(literal, out).out;
     }
 }
 
@@ -173,7 +174,8 @@ void LibraryCache::start(KeyParts key, std::function<void(RawResult)> done) {
     };
     auto name = spell(key);
     if (!name) return callbacks_.post([call, error = name.error()] { call(failure(Outcome::failed, error)); });
-    engine_.read(rule_, std::move(*name), {&callbacks_, [this, call](const Answer& answer) { call(result_of(answer)); }});
+    engine_.read(rule_, std::move(*name),
+                 {&callbacks_, [this, call](const Answer& answer) { call(result_of(answer)); }});
 }
 
 WriteResult LibraryCache::write(KeyParts key, std::optional<std::string> value) {
