@@ -72,8 +72,7 @@ void ignore(const Expected<resp::Reply>& /*reply*/) {}
 }  // namespace
 
 RedisStore::RedisStore(net::Loop& loop, Deployment& deployment)
-    :
-      deployment_(deployment),
+    : deployment_(deployment),
       router_(loop, deployment, reply_timeout),
       side_router_(loop, deployment, reply_timeout) {}
 
@@ -89,8 +88,8 @@ void RedisStore::read_with_ttl(KeyView key, Done<Found> done) {
         std::int64_t ttl = -2;
     };
     const auto read = std::make_shared<Read>(Read{std::move(done)});
-    router_.send(route_of(key), resp::command({"PTTL", key.name}), [ttl = &read->ttl](const auto& reply) {
-        if (reply && reply->is_integer()) *ttl = reply->integer();
+    router_.send(route_of(key), resp::command({"PTTL", key.name}), [read](const auto& reply) {
+        if (reply && reply->is_integer()) read->ttl = reply->integer();
     });
     router_.send(route_of(key), resp::command({"GET", key.name}), [read](const Expected<resp::Reply>& reply) {
         if (reply && reply->is_error("WRONGTYPE")) return read->done(Found{.state = State::wrong_type});
@@ -103,7 +102,8 @@ void RedisStore::read_with_ttl(KeyView key, Done<Found> done) {
 
 void RedisStore::fetch(KeyView key, bool why_absent, Done<Found> done) {
     if (!why_absent) return read_with_ttl(key, std::move(done));
-    read_with_ttl(key, [this, kept = Key{key.db, std::string(key.name)}, done = std::move(done)](Expected<Found> found) mutable {
+    read_with_ttl(key, [this, kept = Key{key.db, std::string(key.name)},
+                        done = std::move(done)](Expected<Found> found) mutable {
         if (!found || found->state != State::absent) return done(std::move(found));
         read_with_ttl({kept.db, companion_of(kept.name)}, [done = std::move(done)](const Expected<Found>& companion) {
             if (!companion) return done(companion);
@@ -152,10 +152,11 @@ void RedisStore::conclude(KeyView key, const Conclusion& conclusion, Done<bool> 
 }
 
 void RedisStore::grant(KeyView key, const Nils& nils, Done<Found> done) {
-    write(key,
-          script_command(Script::grant, key.name,
-                         {std::to_string(nils.count), text_of(nils.spacing), text_of(nils.early_within.value_or(-1ms))}),
-          as_found(std::move(done)));
+    write(
+        key,
+        script_command(Script::grant, key.name,
+                       {std::to_string(nils.count), text_of(nils.spacing), text_of(nils.early_within.value_or(-1ms))}),
+        as_found(std::move(done)));
 }
 
 void RedisStore::abandon(KeyView key, Millis ago) {
@@ -165,20 +166,22 @@ void RedisStore::abandon(KeyView key, Millis ago) {
 void RedisStore::change(KeyView key, const Change& change, Done<Changed> done) {
     const std::string_view unit = !change.ttl ? "" : change.ttl_is_absolute ? "PXAT" : "PX";
     const auto command =
-        change.value ? script_command(Script::set, key.name,
-                                      {*change.value, unit, text_of(change.ttl.value_or(0ms)), text_of(change.only_if_absent),
-                                       text_of(change.ends_early_nil), std::to_string(static_cast<int>(change.doubt))})
-                     : script_command(Script::erase, key.name, {text_of(change.is_quiet)});
+        change.value
+            ? script_command(Script::set, key.name,
+                             {*change.value, unit, text_of(change.ttl.value_or(0ms)), text_of(change.only_if_absent),
+                              text_of(change.ends_early_nil), std::to_string(static_cast<int>(change.doubt))})
+            : script_command(Script::erase, key.name, {text_of(change.is_quiet)});
     write(key, command,
           [this, kept = Key{key.db, std::string(key.name)}, is_delete = !change.value,
            done = std::move(done)](const Expected<resp::Reply>& reply) {
               const auto parts = reply ? reply->elements() : std::vector<resp::Reply>();
               if (parts.size() == 4) {
                   const auto old_ttl = parts[1].integer();
-                  return done(Changed{.took_effect = parts[0].integer() == 1,
-                                      .was_fill = parts[2].integer() == 1,
-                                      .was_dropped = parts[3].integer() == 1,
-                                      .old_ttl = old_ttl == -1 ? Millis::max() : Millis(std::max<std::int64_t>(0, old_ttl))});
+                  return done(
+                      Changed{.took_effect = parts[0].integer() == 1,
+                              .was_fill = parts[2].integer() == 1,
+                              .was_dropped = parts[3].integer() == 1,
+                              .old_ttl = old_ttl == -1 ? Millis::max() : Millis(std::max<std::int64_t>(0, old_ttl))});
               }
               // A slot that is being moved takes the key alone. Other nodes hear of that, though the debt remains.
               if (is_delete && reach(kept.name).link == Link::up) {
@@ -211,17 +214,18 @@ void RedisStore::scan(KeyView prefix, const std::string& cursor, Done<Page> done
     for (const char letter : prefix.name) glob += {'\\', letter};
     glob += '*';
     const auto from = cursor.empty() ? "0" : cursor.substr(colon + 1);
-    router_.send_to(layout->primaries[shard], {.db = prefix.db}, resp::command({"SCAN", from, "MATCH", glob, "COUNT", "1000"}),
-                    [shard, shards = layout->primaries.size(), done = std::move(done)](const Expected<resp::Reply>& reply) {
-                        if (const auto failure = failure_of(reply)) return done(fail(*failure));
-                        const auto parts = reply->elements();
-                        if (parts.size() != 2) return done(fail(Fault::redis, "Redis gave a strange reply"));
-                        Page page;
-                        for (const auto& key : parts[1].elements()) page.keys.emplace_back(key.text());
-                        const auto next_shard = parts[0].text() == "0" ? shard + 1 : shard;
-                        if (next_shard < shards) page.next = fmt::format("{}:{}", next_shard, parts[0].text());
-                        done(std::move(page));
-                    });
+    router_.send_to(
+        layout->primaries[shard], {.db = prefix.db}, resp::command({"SCAN", from, "MATCH", glob, "COUNT", "1000"}),
+        [shard, shards = layout->primaries.size(), done = std::move(done)](const Expected<resp::Reply>& reply) {
+            if (const auto failure = failure_of(reply)) return done(fail(*failure));
+            const auto parts = reply->elements();
+            if (parts.size() != 2) return done(fail(Fault::redis, "Redis gave a strange reply"));
+            Page page;
+            for (const auto& key : parts[1].elements()) page.keys.emplace_back(key.text());
+            const auto next_shard = parts[0].text() == "0" ? shard + 1 : shard;
+            if (next_shard < shards) page.next = fmt::format("{}:{}", next_shard, parts[0].text());
+            done(std::move(page));
+        });
 }
 
 }  // namespace snowshed::redis
