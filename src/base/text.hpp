@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,13 @@ namespace snowshed {
         if (to_lower(left[i]) != to_lower(right[i])) return false;
     }
     return true;
+}
+
+[[nodiscard]] constexpr bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+    for (const auto each : words) {
+        if (same_word(word, each)) return true;
+    }
+    return false;
 }
 
 /// Compares in a time that does not tell how much of a guess was right.

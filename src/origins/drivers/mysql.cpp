@@ -1,0 +1,237 @@
+// MySQL and MariaDB, through libmariadb's blocking calls: its non-blocking ones block under TLS. The library lets us
+// do its waiting, which is how a blocked call learns of the deadline.
+#include <errmsg.h>
+#include <mysql.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <unordered_map>
+
+#include "origins/drivers/drivers.hpp"
+#include "origins/drivers/mysql_rows.hpp"
+
+namespace snowshed::origins {
+namespace {
+
+using namespace sql;
+using Cause = Failure::Cause;
+
+// A loose match is reported by the warning that the cast raises.
+constexpr std::string_view loose_match_mark = "snowshed_loose_match";
+constexpr Dialect dialect{
+    .syntax = Dialect::Syntax::mysql,
+    .spelled_otherwise =
+        "CAST({0} AS BINARY) <> CAST({1} AS BINARY) AND "
+        "CAST(CONVERT({0} USING utf8mb4) AS BINARY) <> CAST({1} AS BINARY)",
+    .report_loose_match = "CAST(CONCAT('snowshed_loose_match', LENGTH({0})) AS SIGNED) = 0",
+};
+
+/// Errors that a key or a row causes, outside SQLSTATE's classes 21 and 22: text that a column's character set cannot
+/// hold, and values that a function cannot read.
+constexpr auto data_errors = std::to_array<unsigned>({1267, 1270, 1271, 1300, 1366, 1411, 1525, 1977, 3854, 3988});
+/// The server is going or has ended this session, or no longer has the statement as it was prepared.
+constexpr auto session_errors = std::to_array<unsigned>({1053, 1243, 1615, 1927, 4031});
+
+/// Sends this thread's waits inside libmariadb to a `Wait`, or with none makes them fail at once.
+class Waiting {
+public:
+    explicit Waiting(Wait* wait) : outer_(std::exchange(current, wait)) {}
+    Waiting(const Waiting&) = delete;
+    Waiting& operator=(const Waiting&) = delete;
+    ~Waiting() { current = outer_; }
+
+    static int until_ready(my_socket descriptor, my_bool reading, int /*timeout*/) {
+        if (current != nullptr && current->until_ready(descriptor, reading != 0 ? POLLIN : POLLOUT)) return 1;
+        errno = ETIMEDOUT;
+        return 0;
+    }
+
+private:
+    static inline thread_local Wait* current = nullptr;
+    Wait* outer_;
+};
+
+class MysqlConnection final : public Connection {
+public:
+    explicit MysqlConnection(Url url) : url_(std::move(url)) {
+        static std::once_flag once;
+        std::call_once(once, [] { mysql_library_init(0, nullptr, nullptr); });
+        mysql_ = mysql_init(nullptr);
+        if (mysql_ == nullptr) throw std::bad_alloc();
+    }
+
+    ~MysqlConnection() override {
+        const Waiting never(nullptr);
+        if (mysql_->status != MYSQL_STATUS_READY) mariadb_cancel(mysql_);  // Or closing would read the rows left.
+        mysql_close(mysql_);
+    }
+
+    Expected<void> open(Wait& wait) {
+        const Waiting waiting(&wait);
+        const auto& server = url_.server;
+        const unsigned protocol = server.path.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
+        // Any timeout makes the library wait through us. This one also bounds its retries of a name lookup.
+        const auto seconds = static_cast<unsigned>(wait.millis_left() / 1000 + 1);
+        const unsigned no = 0;
+        mysql_optionsv(mysql_, MARIADB_OPT_IO_WAIT, &Waiting::until_ready);
+        mysql_options(mysql_, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
+        mysql_options(mysql_, MYSQL_OPT_PROTOCOL, &protocol);
+        mysql_options(mysql_, MYSQL_OPT_LOCAL_INFILE, &no);
+        mysql_options(mysql_, MYSQL_OPT_MAX_ALLOWED_PACKET, &largest_result);
+        mysql_options(mysql_, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+        // Without the verifying, the library falls back to plaintext.
+        const my_bool tls = url_.tls ? 1 : 0;
+        mysql_options(mysql_, MYSQL_OPT_SSL_ENFORCE, &tls);
+        mysql_options(mysql_, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &tls);
+        if (url_.tls) mysql_options(mysql_, MYSQL_OPT_SSL_CA, url_.tls->authority.c_str());
+        if (url_.tls && !url_.tls->key.empty()) {
+            mysql_options(mysql_, MYSQL_OPT_SSL_CERT, url_.tls->certificate.c_str());
+            mysql_options(mysql_, MYSQL_OPT_SSL_KEY, url_.tls->key.c_str());
+        }
+        if (mysql_real_connect(mysql_, server.path.empty() ? server.host.c_str() : "localhost", url_.user.c_str(),
+                               url_.password.c_str(), url_.path.empty() ? nullptr : url_.path.c_str(), server.port,
+                               server.path.empty() ? nullptr : server.path.c_str(), CLIENT_MULTI_RESULTS) != nullptr) {
+            return {};
+        }
+        return fail(Fault::origin, "cannot connect to {}: {}{}", server.to_string(), mysql_error(mysql_),
+                    mysql_errno(mysql_) == CR_SSL_CONNECTION_ERROR ? url_.tls_advice() : "");
+    }
+
+    /// Without autocommit, a pooled connection would read one snapshot for ever. The server's own limit on time ends
+    /// a query that we cannot kill, as when it has no connection to spare.
+    Expected<void> set_up(Millis timeout, Wait& wait) {
+        const Waiting waiting(&wait);
+        const auto limit = to_millis(timeout + Wait::grace / 2);
+        const auto setting = is_mariadb() ? fmt::format("max_statement_time = {:.3f}", to_seconds(limit))
+                                          : fmt::format("max_execution_time = {}", limit.count());
+        if (mysql_query(mysql_, ("SET NAMES utf8mb4, autocommit = 1, " + setting).c_str()) == 0) return {};
+        return fail(Fault::origin, "cannot set up the session: {}", mysql_error(mysql_));
+    }
+
+    std::string server() override {
+        const auto version = mysql_get_server_version(mysql_);
+        return fmt::format("{} {}.{}.{}", is_mariadb() ? "MariaDB" : "MySQL", version / 10000, version / 100 % 100,
+                           version % 100);
+    }
+
+    bool is_stale() override { return has_input(mysql_get_socket(mysql_)); }
+
+    Result run(const std::string& sql, std::span<const Argument> arguments, Wait& wait) override {
+        const Waiting waiting(&wait);
+        if (statements_.size() > most_statements) statements_.clear();
+        auto known = statements_.find(sql);
+        if (known == statements_.end()) {
+            Prepared fresh(mysql_stmt_init(mysql_), mysql_stmt_close);
+            if (!fresh) throw std::bad_alloc();
+            if (mysql_stmt_prepare(fresh.get(), sql.data(), sql.size()) != 0) return failure_of(fresh.get());
+            known = statements_.emplace(sql, std::move(fresh)).first;
+        }
+        auto* const statement = known->second.get();
+        if (mysql_stmt_param_count(statement) != arguments.size()) {
+            return failure(Cause::query, "the server does not see the same placeholders in the query");
+        }
+        if (!execute(statement, arguments)) return failure_of(statement);
+        auto table = read(statement, wait);
+        if (table && mysql_warning_count(mysql_) > 0 && sql.find(loose_match_mark) != std::string::npos) {
+            table->matched_loosely = warned_of_loose_match();
+        }
+        return table;
+    }
+
+    void cancel(Time by) override {
+        Wait wait(by);
+        MysqlConnection other(url_);
+        if (!other.open(wait)) return;
+        const Waiting waiting(&wait);
+        mysql_query(other.mysql_, fmt::format("KILL QUERY {}", mysql_thread_id(mysql_)).c_str());
+    }
+
+private:
+    using Prepared = std::unique_ptr<MYSQL_STMT, my_bool (*)(MYSQL_STMT*)>;
+
+    bool is_mariadb() { return mariadb_connection(mysql_) != 0; }
+
+    static bool execute(MYSQL_STMT* statement, std::span<const Argument> arguments) {
+        std::vector<MYSQL_BIND> binds;
+        for (const auto& argument : arguments) {
+            auto& bind = binds.emplace_back();
+            bind.buffer_type = MYSQL_TYPE_NULL;
+            if (const auto* const number = std::get_if<std::int64_t>(&argument)) {
+                bind.buffer_type = MYSQL_TYPE_LONGLONG;
+                bind.buffer = const_cast<std::int64_t*>(number);
+            } else if (const auto* const text = std::get_if<std::string_view>(&argument)) {
+                bind.buffer_type = is_utf8(*text) ? MYSQL_TYPE_STRING : MYSQL_TYPE_BLOB;
+                bind.buffer = const_cast<char*>(text->data());
+                bind.buffer_length = text->size();
+            }
+        }
+        return (binds.empty() || mysql_stmt_bind_param(statement, binds.data()) == 0) &&
+               mysql_stmt_execute(statement) == 0;
+    }
+
+    Result read(MYSQL_STMT* statement, Wait& wait) {
+        // The statement keeps the names that it was prepared with, even after a column has been renamed.
+        const std::span<const MYSQL_FIELD> fields(mysql_->fields, mysql_field_count(mysql_));
+        Table table;
+        if (fields.empty()) return table;
+        for (const auto& field : fields) table.columns.emplace_back(field.name);
+        MysqlRows rows(statement, fields);
+        for (Row row; rows.next(row); row = {}) {
+            if (!wait.persist()) return failure(Cause::connection);
+            if (!table.add(std::move(row))) return failure(Cause::too_large);
+        }
+        // A procedure's status follows its rows.
+        while (mysql_stmt_errno(statement) == 0 && mysql_stmt_more_results(statement) != 0) {
+            if (mysql_stmt_next_result(statement) != 0) break;
+            if (mysql_field_count(mysql_) > 0) return failure(Cause::connection, "the query returns several results");
+        }
+        if (mysql_stmt_errno(statement) != 0) return failure_of(statement);
+        return table;
+    }
+
+    /// Also true when it cannot be told, since the server keeps only so many warnings.
+    bool warned_of_loose_match() {
+        const auto raised = mysql_warning_count(mysql_);
+        if (mysql_query(mysql_, "SHOW WARNINGS") != 0) return true;
+        const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> warnings(mysql_store_result(mysql_), mysql_free_result);
+        if (!warnings || mysql_num_rows(warnings.get()) < raised || mysql_num_fields(warnings.get()) < 3) return true;
+        while (auto* const warning = mysql_fetch_row(warnings.get())) {
+            if (warning[2] != nullptr && std::string_view(warning[2]).find(loose_match_mark) != std::string_view::npos)
+                return true;
+        }
+        return false;
+    }
+
+    tl::unexpected<Failure> failure_of(MYSQL_STMT* statement) {
+        const auto code = mysql_stmt_errno(statement);
+        const std::string_view state = mysql_stmt_sqlstate(statement);
+        const auto among = [code](const auto& codes) { return std::ranges::find(codes, code) != codes.end(); };
+        auto cause = Cause::query;
+        if (state.starts_with("21") || state.starts_with("22") || among(data_errors)) cause = Cause::data;
+        const bool from_client = (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) || code >= CER_MIN_ERROR;
+        if (from_client || state.starts_with("08") || among(session_errors)) cause = Cause::connection;
+        if (code == CR_NET_PACKET_TOO_LARGE || mysql_errno(mysql_) == CR_NET_PACKET_TOO_LARGE) cause = Cause::too_large;
+        return failure(cause, mysql_stmt_error(statement));
+    }
+
+    Url url_;
+    MYSQL* mysql_ = nullptr;
+    std::unordered_map<std::string, Prepared> statements_;
+};
+
+}  // namespace
+
+Driver mysql_driver(const Url& url, Millis timeout) {
+    return {.dialect = dialect,
+            .uses_tls = url.tls.has_value(),
+            .connect = [url, timeout](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
+                auto connection = std::make_unique<MysqlConnection>(url);
+                const auto ready = connection->open(wait).and_then([&] { return connection->set_up(timeout, wait); });
+                if (!ready) return fail(ready.error());
+                return connection;
+            }};
+}
+
+}  // namespace snowshed::origins

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mysql.h>
+
+#include <span>
+#include <vector>
+
+#include "origins/sql/driver.hpp"
+
+namespace snowshed::origins {
+
+/// Reads the rows of a statement that has been executed.
+class MysqlRows {
+public:
+    MysqlRows(MYSQL_STMT* statement, std::span<const MYSQL_FIELD> fields);
+
+    /// False at the end, and on an error, which the statement then holds.
+    [[nodiscard]] bool next(sql::Row& row);
+
+private:
+    struct Column {
+        MYSQL_FIELD field;
+        bool is_document = false;
+        std::string buffer;
+        unsigned long length = 0;
+        my_bool is_null = 0;
+
+        [[nodiscard]] sql::Cell cell() const;
+    };
+
+    MYSQL_STMT* statement_;
+    std::vector<Column> columns_;
+    std::vector<MYSQL_BIND> binds_;
+};
+
+}  // namespace snowshed::origins

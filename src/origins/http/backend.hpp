@@ -1,0 +1,10 @@
+#pragma once
+
+#include "origins/backend.hpp"
+#include "origins/url.hpp"
+
+namespace snowshed::origins::http {
+
+[[nodiscard]] std::unique_ptr<Backend> make_backend(Url url);
+
+}  // namespace snowshed::origins::http
