@@ -109,14 +109,11 @@ bool Process::reap(bool block) {
 
 void Process::wait_until(const std::function<bool()>& ready) {
     if (!eventually([&] { return !running() || ready(); }, 60s)) give_up("did not become ready");
-    if (!running()) give_up(fmt::format("ended with status {}", *status_));
+    expect_running();
 }
 
-Duration Process::cpu_time() const {
-    clockid_t clock{};
-    timespec used{};
-    if (status_ || clock_getcpuclockid(id_, &clock) != 0 || clock_gettime(clock, &used) != 0) return {};
-    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+void Process::expect_running() {
+    if (!running()) give_up(fmt::format("ended with status {}", *status_));
 }
 
 void Process::run(Launch launch) {
@@ -131,6 +128,22 @@ void Process::give_up(std::string_view what) const {
     const auto log = whole.str();
     throw std::runtime_error(
         fmt::format("{} {}:\n{}", launch_.command[0], what, log.substr(log.size() - std::min(log.size(), quoted))));
+}
+
+Duration cpu_time_of(pid_t process) {
+    clockid_t clock{};
+    timespec used{};
+    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) {
+        throw std::runtime_error(fmt::format("process {} has gone", process));
+    }
+    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
+std::size_t resident_bytes_of(pid_t process) {
+    std::size_t mapped_pages = 0;
+    std::size_t resident_pages = 0;
+    std::ifstream(fmt::format("/proc/{}/statm", process)) >> mapped_pages >> resident_pages;
+    return resident_pages * static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }
 
 }  // namespace snowshed::lab

@@ -42,10 +42,10 @@ public:
     void thaw();
     /// Its exit status, or 128 plus the signal that ended it.
     int wait();
-    /// Throws, quoting the end of the log, if it ends or a minute passes before `ready` is true.
+    /// Throws, quoting the end of the log, if it has ended.
+    void expect_running();
+    /// Throws likewise if it ends, or a minute passes, before `ready` is true.
     void wait_until(const std::function<bool()>& ready);
-    /// User and system time so far, of all its threads.
-    [[nodiscard]] Duration cpu_time() const;
 
     /// Runs a program to its end, and throws unless it succeeds.
     static void run(Launch launch);
@@ -58,5 +58,10 @@ private:
     pid_t id_ = -1;
     std::optional<int> status_;
 };
+
+/// User and system time so far, of all a process's threads.
+[[nodiscard]] Duration cpu_time_of(pid_t process);
+/// How much of a process lies in memory.
+[[nodiscard]] std::size_t resident_bytes_of(pid_t process);
 
 }  // namespace snowshed::lab

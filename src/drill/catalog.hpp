@@ -1,0 +1,31 @@
+// The drill's products. A value says which row it is and whether it was loaded before the run or during it, so
+// every reply can be checked on its own.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace snowshed::drill {
+
+inline constexpr std::string_view key_prefix = "product:";
+inline constexpr std::size_t value_bytes = 900;
+
+/// How one request ended.
+enum class Ending : std::uint8_t {
+    unanswered,
+    early_value,  ///< Loaded while the cache was being warmed.
+    late_value,   ///< Loaded during the run.
+    refused,      ///< An error reply.
+    wrong,        ///< Nil, or anything but this key's value.
+};
+
+[[nodiscard]] constexpr bool is_value(Ending ending) {
+    return ending == Ending::early_value || ending == Ending::late_value;
+}
+
+void write_get(std::string& out, std::uint32_t id);
+/// A value is its edition, 0 or 1, and then its id and a space, over and over.
+[[nodiscard]] Ending judge(std::uint32_t id, std::string_view reply);
+
+}  // namespace snowshed::drill

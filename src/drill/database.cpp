@@ -1,0 +1,102 @@
+#include "drill/database.hpp"
+
+#include <unistd.h>
+
+namespace snowshed::drill {
+
+// LIMIT keeps the subquery from being merged, so it sleeps once and not once a row.
+const std::string_view Database::query =
+    "SELECT id, CONCAT(edition, body) AS body "
+    "FROM products, (SELECT edition, SLEEP(seconds) AS slept FROM pace LIMIT 1) AS pause WHERE id IN (:id)";
+
+Database::Database(std::uint32_t rows)
+    : server_({"--innodb-buffer-pool-size=256M", "--innodb-log-file-size=32M", "--innodb-flush-log-at-trx-commit=1",
+               "--userstat", "--slow-query-log", "--long-query-time=0", "--log-output=TABLE"}) {
+    server_.sql(
+        fmt::format("CREATE TABLE pace (edition INT, seconds DOUBLE); INSERT INTO pace VALUES (0, 0);"
+                    "CREATE TABLE products (id INT PRIMARY KEY, body VARCHAR({0}) CHARSET ascii);"
+                    "INSERT INTO products SELECT seq, RPAD('', {0}, CONCAT(seq, ' ')) FROM seq_1_to_{1};"
+                    "FLUSH TABLES products FOR EXPORT",  // written out now, so that a run's CPU time holds none of it
+                    value_bytes - 1, rows));
+}
+
+Database::~Database() {
+    door_thread_.call([this] { door_.reset(); });
+}
+
+void Database::begin_warming() {
+    server_.sql("UPDATE pace SET edition = 0, seconds = 0");
+}
+
+void Database::begin_run(Duration query_time) {
+    set_query_time(query_time);
+    server_.sql("UPDATE pace SET edition = 1");
+    load_ = {};
+    queries_.clear();
+    attempts_ = 0;
+    begin_counting();
+}
+
+void Database::set_query_time(Duration time) {
+    server_.sql(fmt::format("UPDATE pace SET seconds = {}", to_seconds(time)));
+}
+
+void Database::take_down() {
+    collect();
+    // A log table that is open at a kill comes back marked as crashed.
+    server_.sql("SET GLOBAL slow_query_log = OFF; TRUNCATE mysql.slow_log");
+    server_.kill();
+    door_thread_.call([this] {
+        auto door = net::Listener::open(door_thread_.loop(), {.host = "127.0.0.1", .port = server_.port()},
+                                        [this](int descriptor) {
+                                            ++attempts_;
+                                            close(descriptor);
+                                        });
+        if (!door) throw std::runtime_error(door.error().message);
+        door_ = std::move(*door);
+    });
+}
+
+void Database::bring_back() {
+    door_thread_.call([this] { door_.reset(); });
+    server_.restart();
+    cpu_time_before_ = lab::cpu_time_of(server_.process().id());
+}
+
+DatabaseLoad Database::end_run() {
+    auto last_busy = Clock::now();
+    const auto is_idle = [&] {
+        if (server_.number("SELECT COUNT(*) FROM information_schema.processlist "
+                           "WHERE user = 'app' AND command != 'Sleep'") > 0) {
+            last_busy = Clock::now();
+        }
+        return Clock::now() - last_busy > 100ms;
+    };
+    (void)lab::eventually(is_idle, 10s);
+    collect();
+    load_.queries = queries_.size();
+    load_.attempts_while_down = attempts_;
+    load_.most_running = most_at_once(queries_);
+    load_.most_in_a_second = most_in_a_second(queries_);
+    return load_;
+}
+
+void Database::begin_counting() {
+    server_.sql("TRUNCATE mysql.slow_log; FLUSH TABLE_STATISTICS");
+    cpu_time_before_ = lab::cpu_time_of(server_.process().id());
+}
+
+void Database::collect() {
+    load_.cpu_time += lab::cpu_time_of(server_.process().id()) - cpu_time_before_;
+    load_.rows_read += static_cast<std::size_t>(server_.number(
+        "SELECT COALESCE(SUM(rows_read), 0) FROM information_schema.table_statistics WHERE table_name = 'products'"));
+    // Despite its name, start_time is when the query ended.
+    for (const auto& row :
+         server_.sql("SELECT FLOOR(UNIX_TIMESTAMP(start_time) * 1000000), FLOOR(TIME_TO_SEC(query_time) * 1000000) "
+                     "FROM mysql.slow_log WHERE user_host LIKE 'app%' AND sql_text LIKE '%FROM products%'")) {
+        const std::chrono::microseconds end(std::stoll(row.at(0)));
+        queries_.push_back({end - std::chrono::microseconds(std::stoll(row.at(1))), end});
+    }
+}
+
+}  // namespace snowshed::drill

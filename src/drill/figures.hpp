@@ -1,0 +1,17 @@
+// Figures as the drill and the demo print them.
+#pragma once
+
+#include <string>
+
+#include "base/clock.hpp"
+
+namespace snowshed::drill {
+
+/// "12,345".
+[[nodiscard]] std::string count_text(std::size_t count);
+/// "99.98%". Rounded down, so only everything is 100%.
+[[nodiscard]] std::string percent_text(std::size_t part, std::size_t whole);
+/// "0.3 ms", "42 ms", "1.5 s"; "never" for `Duration::max()`.
+[[nodiscard]] std::string time_text(Duration time);
+
+}  // namespace snowshed::drill

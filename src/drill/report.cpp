@@ -1,0 +1,94 @@
+#include "drill/report.hpp"
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "drill/figures.hpp"
+
+namespace snowshed::drill {
+namespace {
+
+constexpr std::string_view row = "  {:<12.12}{:>8}{:>8}{:>8}{:>9}{:>8}{:>9}{:>8}{:>8}\n";
+
+std::string remarks(const Scenario& scenario, const Trial& trial) {
+    std::string text;
+    const auto add = [&](const std::string& remark) { text += fmt::format("  {} {}\n", trial.contender, remark); };
+    if (trial.database.attempts_while_down > 0) {
+        add(fmt::format("tried the database {} times while it was down",
+                        count_text(trial.database.attempts_while_down)));
+    }
+    if (scenario.origin_fails) {
+        add(trial.time_to_fresh ? fmt::format("was fresh again within {}", time_text(*trial.time_to_fresh))
+                                : "was not yet fresh again when the run ended");
+    }
+    if (trial.service.refused > 0) add(fmt::format("refused {} requests", count_text(trial.service.refused)));
+    for (const auto& breach : breaches(scenario, trial)) add("FAILED: it " + breach);
+    return text;
+}
+
+boost::json::value seconds(std::optional<Duration> time) {
+    return time && *time != Duration::max() ? boost::json::value(to_seconds(*time)) : nullptr;
+}
+
+boost::json::object describe(const Scenario& scenario, const Trial& trial) {
+    const auto& [contender, database, service, memory_growth, fresh] = trial;
+    const auto found = breaches(scenario, trial);
+    return {{"contender", contender},
+            {"queries", database.queries},
+            {"attempts_while_down", database.attempts_while_down},
+            {"most_running", database.most_running},
+            {"most_in_a_second", database.most_in_a_second},
+            {"rows_read", database.rows_read},
+            {"database_cpu_seconds", seconds(database.cpu_time)},
+            {"requests", service.requests},
+            {"answered", service.answered},
+            {"answered_within_1s", service.answered_in_time},
+            {"answered_from_before_the_run", service.early_values},
+            {"refused", service.refused},
+            {"wrong", service.wrong},
+            {"p50_seconds", seconds(service.median)},
+            {"p99_seconds", seconds(service.p99)},
+            {"memory_growth_bytes", memory_growth},
+            {"fresh_after_seconds", seconds(fresh)},
+            {"breaches", boost::json::array(found.begin(), found.end())}};
+}
+
+}  // namespace
+
+std::string_view legend() {
+    return "At the database: queries, the most running at once, the most in any second, rows\n"
+           "read and CPU time. For the callers, from the fault on: the share that got their\n"
+           "value within 1 s, and the 99th percentile. Last, the growth of a node's memory.\n";
+}
+
+std::string table(const Heat& heat) {
+    const auto& scenario = heat.scenario;
+    auto text = fmt::format("\n{} ({} reads a second)\n", scenario.title, count_text(scenario.traffic.rate));
+    text += fmt::format(row, "", "queries", "at once", "per s", "rows", "CPU", "in 1 s", "p99", "memory");
+    for (const auto& [contender, database, service, memory_growth, fresh] : heat.trials) {
+        text += fmt::format(row, contender, count_text(database.queries), count_text(database.most_running),
+                            count_text(database.most_in_a_second), count_text(database.rows_read),
+                            time_text(database.cpu_time), percent_text(service.answered_in_time, service.requests),
+                            time_text(service.p99), fmt::format("+{} MB", (memory_growth + 500'000) / 1'000'000));
+    }
+    for (const auto& trial : heat.trials) text += remarks(scenario, trial);
+    return text;
+}
+
+std::string json(std::span<const Heat> heats) {
+    boost::json::array scenarios;
+    for (const auto& [scenario, trials] : heats) {
+        boost::json::array results;
+        for (const auto& trial : trials) results.push_back(describe(scenario, trial));
+        scenarios.push_back({{"name", scenario.name},
+                             {"title", scenario.title},
+                             {"rows", scenario.traffic.rows},
+                             {"rate", scenario.traffic.rate},
+                             {"max_concurrency", scenario.limits.max_concurrency},
+                             {"max_rate", scenario.limits.max_rate},
+                             {"results", std::move(results)}});
+    }
+    return boost::json::serialize(boost::json::object{{"version", 1}, {"scenarios", std::move(scenarios)}}) + '\n';
+}
+
+}  // namespace snowshed::drill

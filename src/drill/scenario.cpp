@@ -1,0 +1,97 @@
+#include "drill/scenario.hpp"
+
+namespace snowshed::drill {
+namespace {
+
+/// The rows after the scenario's own, which are read before a cold start.
+constexpr std::uint32_t spare_rows = 500;
+
+void kill_redis(Stage stage) {
+    stage.redis.kill();
+}
+
+void restart_redis(Stage stage) {
+    stage.redis.restart();
+}
+
+Ids draw_spare(const Traffic& traffic, std::size_t count) {
+    auto ids = draw_zipf(count, spare_rows, traffic.skew, 3);
+    for (auto& id : ids) id += traffic.rows;
+    return ids;
+}
+
+}  // namespace
+
+std::vector<Scenario> all_scenarios() {
+    return {
+        {.name = "cold-start", .title = "Cold start", .caches = Caches::cold},
+        {.name = "all-expire", .title = "All keys expire at once", .caches = Caches::expiring},
+        {.name = "redis-killed",
+         .title = "Redis is killed, and comes back empty",
+         .begin_fault = kill_redis,
+         .end_fault = restart_redis},
+        {.name = "redis-frozen",
+         .title = "Redis is frozen",
+         .begin_fault = [](Stage stage) { stage.redis.freeze(); },
+         .end_fault = [](Stage stage) { stage.redis.thaw(); }},
+        {.name = "database-slow",
+         .title = "All keys expire, and queries take 2 s",
+         .caches = Caches::expiring,
+         .begin_fault = [](Stage stage) { stage.database.set_query_time(2s); },
+         .end_fault = [](Stage stage) { stage.database.set_query_time(usual_query_time); },
+         .origin_fails = true},
+        {.name = "database-down",
+         .title = "All keys expire, and the database is down",
+         .caches = Caches::expiring,
+         .begin_fault = [](Stage stage) { stage.database.take_down(); },
+         .end_fault = [](Stage stage) { stage.database.bring_back(); },
+         .origin_fails = true},
+        // With so many connections the database could take twice max_rate, so they are not what holds the rate.
+        {.name = "surge",
+         .title = "Redis is killed under a surge of evenly spread reads",
+         .begin_fault = kill_redis,
+         .end_fault = restart_redis,
+         .traffic = {.rows = 100'000, .skew = 0, .rate = 100'000, .pipeline = 64},
+         .limits = {.max_concurrency = 200, .max_rate = 5000, .memory = std::size_t{256} << 20U}},
+    };
+}
+
+Scenario shortened(Scenario scenario) {
+    auto& traffic = scenario.traffic;
+    traffic.rows /= 10;
+    traffic.rate /= 10;
+    scenario.limits.memory /= 10;
+    for (auto* time : {&traffic.before_fault, &traffic.fault, &traffic.after_fault}) *time /= 4;
+    return scenario;
+}
+
+std::uint32_t rows_needed(const Scenario& scenario) {
+    return scenario.traffic.rows + spare_rows;
+}
+
+Ids history_of(const Scenario& scenario) {
+    const auto& traffic = scenario.traffic;
+    const bool cold = scenario.caches == Caches::cold;
+    const auto rows = cold ? spare_rows : traffic.rows;
+    // Every row through every node, the least popular first; then ordinary traffic, for the eviction policy.
+    Ids ids;
+    for (auto rank = rows; rank > 0; --rank)
+        ids.insert(ids.end(), scenario.limits.nodes, cold ? traffic.rows + rank : rank);
+    const auto count = std::size_t{traffic.rows} * 5;
+    const auto ordinary = cold ? draw_spare(traffic, count) : draw_zipf(count, rows, traffic.skew, 2);
+    ids.insert(ids.end(), ordinary.begin(), ordinary.end());
+    return ids;
+}
+
+Schedule schedule_of(const Scenario& scenario) {
+    const auto& traffic = scenario.traffic;
+    Schedule schedule{.rate = traffic.rate, .pipeline = traffic.pipeline};
+    const auto count = schedule.requests_in(traffic.before_fault + traffic.fault + traffic.after_fault);
+    schedule.ids = draw_zipf(count, traffic.rows, traffic.skew, 1);
+    if (scenario.caches == Caches::cold) {
+        std::ranges::copy(draw_spare(traffic, schedule.requests_in(traffic.before_fault)), schedule.ids.begin());
+    }
+    return schedule;
+}
+
+}  // namespace snowshed::drill

@@ -1,0 +1,63 @@
+#include "drill/score.hpp"
+
+#include <unordered_map>
+
+namespace snowshed::drill {
+
+std::size_t most_at_once(std::span<const Span> queries) {
+    std::vector<std::pair<Duration, int>> changes;
+    changes.reserve(2 * queries.size());
+    for (const auto& query : queries) {
+        changes.emplace_back(query.begin, 1);
+        changes.emplace_back(query.end, -1);
+    }
+    std::ranges::sort(changes);
+    int running = 0;
+    int most = 0;
+    for (const auto& [when, change] : changes) most = std::max(most, running += change);
+    return static_cast<std::size_t>(most);
+}
+
+std::size_t most_in_a_second(std::span<const Span> queries) {
+    std::vector<Span> seconds;
+    seconds.reserve(queries.size());
+    for (const auto& query : queries) seconds.push_back({query.begin, query.begin + 1s});
+    return most_at_once(seconds);
+}
+
+Service score(std::span<const Answer> answers) {
+    Service service{.requests = answers.size()};
+    if (answers.empty()) return service;
+    std::vector<Duration> latencies;
+    latencies.reserve(answers.size());
+    for (const auto& [ending, latency] : answers) {
+        latencies.push_back(latency);
+        service.answered += is_value(ending);
+        service.answered_in_time += is_value(ending) && latency <= answer_limit;
+        service.early_values += ending == Ending::early_value;
+        service.refused += ending == Ending::refused;
+        service.wrong += ending == Ending::wrong;
+    }
+    std::ranges::sort(latencies);
+    const auto percentile = [&](std::size_t percent) { return latencies[(latencies.size() * percent - 1) / 100]; };
+    service.median = percentile(50);
+    service.p99 = percentile(99);
+    return service;
+}
+
+std::optional<Duration> time_to_fresh(const Schedule& schedule, std::span<const Answer> answers,
+                                      Duration origin_returned) {
+    std::unordered_map<std::uint32_t, Duration> first_read;
+    auto last_behind = origin_returned + reload_allowance;
+    for (auto request = schedule.requests_in(origin_returned); request < answers.size(); ++request) {
+        const auto time = schedule.time_of(request);
+        const auto first = first_read.try_emplace(schedule.ids[request], time).first->second;
+        if (answers[request].ending != Ending::late_value && time - first >= reload_allowance) {
+            last_behind = std::max(last_behind, time);
+        }
+    }
+    if (last_behind > schedule.time_of(answers.size()) - 500ms) return std::nullopt;
+    return last_behind - origin_returned;
+}
+
+}  // namespace snowshed::drill
