@@ -3,11 +3,19 @@
 namespace snowshed::cli {
 
 // Each is defined in the file of its name.
+Command serve_command();
+Command check_command();
+Command settings_command();
 Command demo_command();
 Command drill_command();
 
 std::vector<Command> all_commands() {
-    return {demo_command(), drill_command()};
+    return {
+#ifdef SNOWSHED_HAS_PROXY
+        serve_command(),
+#endif
+        check_command(), settings_command(), demo_command(), drill_command(),
+    };
 }
 
 }  // namespace snowshed::cli

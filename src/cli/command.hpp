@@ -26,6 +26,9 @@ struct Option {
     bool repeats = false;
 };
 
+inline const Option config_option{
+    .names = "-c,--config", .help = "The settings file", .value_name = "FILE", .required = true};
+
 /// What was given, by each option's long name without its dashes.
 class Arguments {
 public:

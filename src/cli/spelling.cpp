@@ -27,6 +27,10 @@ std::size_t edits_between(std::string_view from, std::string_view to) {
     return cost.back().back();
 }
 
+bool holds(std::string_view whole, std::string_view part) {
+    return part.size() >= 3 && !std::ranges::search(whole, part, {}, to_lower, to_lower).empty();
+}
+
 }  // namespace
 
 std::string suggestion(std::string_view typed, std::span<const std::string_view> known) {
@@ -35,8 +39,7 @@ std::string suggestion(std::string_view typed, std::span<const std::string_view>
     auto fewest = longest_name;
     for (const auto name : known) {
         const auto edits = edits_between(typed, name);
-        const bool part = std::min(typed.size(), name.size()) >= 3 &&
-                          (name.find(typed) != std::string_view::npos || typed.find(name) != std::string_view::npos);
+        const bool part = holds(name, typed) || holds(typed, name);
         if (edits < fewest && (part || edits <= (name.size() + 1) / 3)) {
             nearest = name;
             fewest = edits;

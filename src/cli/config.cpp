@@ -1,0 +1,158 @@
+#include "cli/config.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+#include "base/text.hpp"
+#include "cli/consistency.hpp"
+#include "cli/setting_table.hpp"
+#include "cli/spelling.hpp"
+
+namespace snowshed::cli {
+namespace {
+
+constexpr std::size_t largest_file = std::size_t{4} << 20U;
+
+using Kind = Entry::Kind;
+
+template <class Part>
+const Setting<Part>* find_setting(std::string_view name) {
+    const auto& table = settings_of<Part>();
+    const auto found = std::ranges::find(table, name, &Setting<Part>::name);
+    return found == table.end() ? nullptr : &*found;
+}
+
+template <class Part>
+std::string why_unknown(std::string_view name) {
+    if (find_setting<Config>(name) != nullptr) return "belongs at the top of the file, above the first [section]";
+    if (find_setting<OriginConfig>(name) != nullptr) return "belongs under [origin.NAME]";
+    if (find_setting<RuleConfig>(name) != nullptr) return "belongs under [[rule]]";
+    std::vector<std::string_view> names;
+    for (const auto& setting : settings_of<Part>()) names.push_back(setting.name);
+    if (std::is_same_v<Part, Config>) names.insert(names.end(), {"origin", "rule"});
+    const auto nearest = suggestion(name, names);
+    return "unknown setting" + (nearest.empty() ? "; `snowshed settings` lists them all" : nearest);
+}
+
+/// Takes each setting by itself. How they fit together is left to `settle`.
+class Reader {
+public:
+    Reader(Config& config, const Environment& environment, Faults& faults)
+        : config_(config), environment_(environment), faults_(faults) {}
+
+    void read_file(const Entry& root) {
+        for (const auto& entry : root.children) {
+            if (entry.name == "origin") {
+                read_origins(entry);
+            } else if (entry.name == "rule") {
+                read_rules(entry);
+            } else {
+                read_setting(config_, entry);
+            }
+        }
+    }
+
+private:
+    void read_origins(const Entry& origins) {
+        if (!holds_tables(origins, Kind::table, "each origin needs a name: begin it with [origin.NAME]")) return;
+        for (const auto& table : origins.children) read_section(config_.origins, table).name = table.name;
+    }
+
+    void read_rules(const Entry& rules) {
+        if (!holds_tables(rules, Kind::array, "begin each rule with [[rule]], in double brackets")) return;
+        for (const auto& table : rules.children) read_section(config_.rules, table);
+    }
+
+    bool holds_tables(const Entry& entry, Kind kind, const char* otherwise) {
+        const auto is_table = [](const Entry& child) { return child.kind == Kind::table; };
+        if (entry.kind == kind && std::ranges::all_of(entry.children, is_table)) return true;
+        faults_.push_back({entry.line, entry.name, otherwise});
+        return false;
+    }
+
+    template <class Part>
+    Part& read_section(std::vector<Part>& parts, const Entry& table) {
+        auto& part = parts.emplace_back();
+        part.line = table.line;
+        for (const auto& entry : table.children) read_setting(part, entry);
+        return part;
+    }
+
+    template <class Part>
+    void read_setting(Part& part, const Entry& entry) {
+        const auto* const setting = find_setting<Part>(entry.name);
+        if (setting == nullptr) return faults_.push_back({entry.line, entry.name, why_unknown<Part>(entry.name)});
+        const auto& binding = setting->binding;
+        const auto read =
+            value_of(entry, binding.is_url).and_then([&](const Value& value) { return binding.read(part, value); });
+        part.given[entry.name] = {.line = entry.line, .text = entry.text, .readable = read.has_value()};
+        if (!read) faults_.push_back({entry.line, entry.name, read.error().message});
+    }
+
+    Expected<Value> value_of(const Entry& entry, bool is_url) const {
+        if (entry.kind == Kind::date) return fail(Fault::input, "takes no date or time of day");
+        if (entry.kind == Kind::table || entry.kind == Kind::array) {
+            return fail(Fault::input, "takes one value, not a list or a table: write {} = \"...\"", entry.name);
+        }
+        auto text = is_url ? environment_.expand_url(entry.text) : environment_.expand(entry.text);
+        if (!text) return fail(text.error());
+        return Value{.text = std::move(*text), .quoted = entry.kind == Kind::text, .folder = config_.folder()};
+    }
+
+    Config& config_;
+    const Environment& environment_;
+    Faults& faults_;
+};
+
+Expected<std::string> read_text(const std::filesystem::path& file) {
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
+    std::string text(largest_file + 1, '\0');
+    if (stream) text.resize(std::fread(text.data(), 1, text.size(), stream.get()));
+    if (!stream || std::ferror(stream.get()) != 0)
+        return fail(Fault::input, "cannot read it: {}", system_message(errno));
+    if (text.size() > largest_file) return fail(Fault::input, "a settings file may have at most 4 MiB");
+    return text;
+}
+
+}  // namespace
+
+Remark Section::remark(std::string_view setting, std::string message) const {
+    const auto found = given.find(setting);
+    return {found == given.end() ? line : found->second.line, std::string(setting), std::move(message)};
+}
+
+OriginOptions Config::origin_options(const RuleConfig& rule) const {
+    return rule.settings.origin ? origins.at(*rule.settings.origin).options : OriginOptions{};
+}
+
+tl::expected<Config, Faults> parse_config(std::string_view text, const std::filesystem::path& file,
+                                          const Environment& environment) {
+    const auto root = parse_document(text);
+    if (!root) return tl::unexpected(Faults{root.error()});
+    Config config;
+    config.file = file;
+    Faults faults;
+    Reader(config, environment, faults).read_file(*root);
+    settle(config, environment, faults);
+    if (faults.empty()) return config;
+    std::ranges::stable_sort(faults, {}, &Remark::line);
+    return tl::unexpected(std::move(faults));
+}
+
+std::optional<Config> load_config(const std::filesystem::path& file) {
+    const auto text = read_text(file);
+    auto config = text ? parse_config(*text, file, Environment::of_this_process())
+                       : tl::unexpected(Faults{{.message = text.error().message}});
+    if (config) return std::move(*config);
+    for (const auto& fault : config.error()) fmt::print(stderr, "{}\n", to_string(fault, file));
+    return std::nullopt;
+}
+
+std::string to_string(const Remark& remark, const std::filesystem::path& file) {
+    const auto line = remark.line == 0 ? "" : fmt::format(":{}", remark.line);
+    const auto setting = remark.setting.empty() ? "" : remark.setting + ": ";
+    return printable(fmt::format("{}{}: {}{}", file.string(), line, setting, remark.message));
+}
+
+}  // namespace snowshed::cli

@@ -1,0 +1,129 @@
+#include "cli/daemon.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/log.hpp"
+#include "cli/quantity.hpp"
+#include "http/keys.hpp"
+
+namespace snowshed::cli {
+namespace {
+
+/// Beyond the longest `max_wait`: time for a request that is behind another, and for a slow reader.
+constexpr Millis drain_margin = 5s;
+
+}  // namespace
+
+tl::expected<std::unique_ptr<Daemon>, Remark> Daemon::start(Config config) {
+    std::unique_ptr<Daemon> daemon(new Daemon(std::move(config)));
+    // The admin port comes last, so that an answer from it means that the others are open.
+    for (const auto step : {&Daemon::open_node, &Daemon::open_proxy, &Daemon::open_face, &Daemon::open_admin}) {
+        if (const auto done = (*daemon.*step)(); !done) return tl::unexpected(done.error());
+    }
+    daemon->announce_when_ready();
+    return daemon;
+}
+
+Daemon::Daemon(Config config) : config_(std::move(config)) {
+    for (unsigned i = 0; i < config_.threads; ++i) {
+        owned_threads_.push_back(std::make_unique<net::LoopThread>(fmt::format("snowshed-{}", i)));
+        threads_.push_back(owned_threads_.back().get());
+    }
+}
+
+Daemon::~Daemon() {
+    admin_.reset();
+    face_.reset();
+    proxy_.reset();
+    threads_.front()->call([this] { node_.reset(); });
+}
+
+Daemon::Started Daemon::open_node() {
+    Started started;
+    threads_.front()->call([&] {
+        auto node = Node::open(
+            threads_.front()->loop(),
+            {.redis = config_.redis, .state_dir = config_.state_dir, .memory = config_.memory, .nodes = config_.nodes});
+        if (!node) {
+            started = blame("", node.error());
+            return;
+        }
+        node_ = std::move(*node);
+        for (const auto& origin : config_.origins) node_->add_origin(origin.name, origin.options);
+        for (const auto& rule : config_.rules) node_->add_rule(rule.settings);
+    });
+    if (!started) return started;
+    if (config_.redis) {
+        log::info("Redis is {}; state_dir is {}", config_.redis->to_string(), config_.state_dir);
+    } else {
+        log::info("no Redis is set: memory only");
+    }
+    return started;
+}
+
+Daemon::Started Daemon::open_proxy() {
+    const auto tls = config_.has("tls_cert") ? net::make_tls_server(config_.tls) : net::TlsContext();
+    if (!tls) return blame("tls_cert", tls.error());
+    auto server =
+        proxy::Server::open(*node_, threads_, {.listen = config_.listen, .tls = *tls, .password = config_.password});
+    if (!server) return blame("listen", server.error());
+    proxy_ = std::move(*server);
+    log::info("listen is {}{}", proxy_->endpoint().to_string(), *tls ? ", with TLS" : "");
+    return {};
+}
+
+Daemon::Started Daemon::open_http(const char* setting, const net::Endpoint& endpoint, http::Service service,
+                                  std::unique_ptr<http::Server>& server) {
+    auto opened = http::Server::open(threads_, endpoint, std::move(service));
+    if (!opened) return blame(setting, opened.error());
+    server = std::move(*opened);
+    log::info("{} is {}", setting, server->endpoint().to_string());
+    return {};
+}
+
+Daemon::Started Daemon::open_face() {
+    if (!config_.http) return {};
+    std::vector<bool> is_json;
+    is_json.reserve(config_.rules.size());
+    for (const auto& rule : config_.rules)
+        is_json.push_back(rule.has("query") && (rule.source.all_rows || !rule.has("value")));
+    return open_http("http", *config_.http, http::Keys(node_->engine(), {config_.token, *config_.http}, is_json),
+                     face_);
+}
+
+Daemon::Started Daemon::open_admin() {
+    if (!config_.admin) return {};
+    return open_http("admin", *config_.admin,
+                     http::Admin(node_->engine().rules(), phase_, {config_.token, *config_.admin}), admin_);
+}
+
+void Daemon::announce_when_ready() {
+    threads_.front()->call([this] {
+        node_->when_tried([this] {
+            if (auto starting = http::Phase::starting; phase_.compare_exchange_strong(starting, http::Phase::ready)) {
+                log::info("ready: threads {}, memory {}, rules {}", config_.threads, format_size(config_.memory),
+                          config_.rules.size());
+            }
+        });
+    });
+}
+
+void Daemon::drain() {
+    phase_ = http::Phase::draining;
+    auto longest = drain_margin;
+    for (const auto& rule : node_->engine().rules().all()) longest = std::max(longest, rule->max_wait + drain_margin);
+    log::info("draining, for at most {}", format_duration(longest));
+
+    const auto deadline = Clock::now() + longest;
+    if (face_) face_->drain();
+    proxy_->drain(longest);
+    while (face_ && face_->has_connections() && Clock::now() < deadline) std::this_thread::sleep_for(10ms);
+    if (Clock::now() >= deadline) log::warning("time is up: closing the connections that remain");
+}
+
+tl::unexpected<Remark> Daemon::blame(const char* setting, const Error& error) const {
+    return tl::unexpected(config_.remark(setting, error.message));
+}
+
+}  // namespace snowshed::cli

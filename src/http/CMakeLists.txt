@@ -1,0 +1,1 @@
+snowshed_folder(http PUBLIC snowshed_core snowshed_net)

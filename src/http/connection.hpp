@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+
+#include "base/lifetime.hpp"
+#include "http/request.hpp"
+#include "http/response.hpp"
+#include "net/stream.hpp"
+
+namespace snowshed::http {
+
+class Connection;
+
+/// Answers each request once: with `Connection::respond` before it returns, or through `Connection::defer`.
+/// Called on every connection's thread.
+using Service = std::function<void(const Request&, Connection&)>;
+
+struct Patience {
+    /// Between requests, or with a response that is not being read. Longer than proxies usually keep a connection.
+    Duration idle = 75s;
+    /// From the first byte of a request to its last.
+    Duration request = 10s;
+};
+
+/// One client. Its requests are answered one at a time, in order. Used on its loop's thread.
+class Connection final : private net::Stream::Handler {
+public:
+    using Writer = std::function<void(Response)>;
+    /// Called once, from any thread, while the loop lives. The writer runs on the loop, unless the client has left.
+    using Later = std::function<void(Writer)>;
+
+    /// `on_gone` is the last call, and destroys the connection.
+    Connection(net::Loop& loop, int descriptor, const Service& service, std::function<void(Connection&)> on_gone);
+
+    [[nodiscard]] Response respond();
+    [[nodiscard]] Later defer();
+
+    /// Counts the time since the last call against the client, so that a request reads no clock.
+    void tick(Duration elapsed, const Patience& patience);
+    /// The response to the last request that has arrived will end the connection.
+    void wind_down() { winding_down_ = true; }
+    /// Ends the connection, once its output is sent, unless a request is under way.
+    void finish_if_idle();
+
+private:
+    std::size_t on_data(std::string_view bytes) override;
+    bool on_end() override;
+    void on_drained() override;
+    void on_closed(const std::string& reason) override;
+
+    void refuse(Status status);
+    void carry_on();
+
+    net::Loop& loop_;
+    const Service& service_;
+    std::function<void(Connection&)> on_gone_;
+    net::Stream stream_;
+    Duration stalled_{};
+    std::size_t unsent_at_tick_ = 0;
+    Response::Afterwards afterwards_ = Response::Afterwards::stay_open;
+    bool head_only_ = false;
+    bool deferred_ = false;
+    bool held_ = false;
+    bool mid_request_ = false;
+    bool input_ended_ = false;
+    bool winding_down_ = false;
+    Lifetime lifetime_;
+};
+
+}  // namespace snowshed::http

@@ -1,0 +1,95 @@
+#include "http/keys.hpp"
+
+#include <algorithm>
+
+#include "http/reading.hpp"
+
+namespace snowshed::http {
+namespace {
+
+constexpr std::string_view keys_path = "/keys/";
+
+}  // namespace
+
+Keys::Keys(Engine& engine, Gate gate, std::vector<bool> is_json)
+    : engine_(engine), gate_(std::move(gate)), is_json_(std::move(is_json)) {
+    for (const auto& rule : engine.rules().all()) {
+        if (!rule->is_drop_in() && std::ranges::count(databases_, rule->db) == 0) databases_.push_back(rule->db);
+    }
+}
+
+void Keys::operator()(const Request& request, Connection& connection) const {
+    const bool removes = request.method == Method::remove;
+    if (!(removes ? gate_.lets_change(request, connection) : gate_.lets_read(request, connection))) return;
+    if (!request.path.starts_with(keys_path)) {
+        return connection.respond().status(Status::not_found).explain("this port serves /keys/KEY");
+    }
+    if (request.method == Method::other) return connection.respond().refuse_method("GET, HEAD, DELETE");
+
+    static thread_local std::string key;
+    if (!percent_decode(request.path.substr(keys_path.size()), key)) {
+        return connection.respond().status(Status::bad_request).explain("a % in a key is written %25");
+    }
+    const auto* const rule = rule_of(key);
+    if (rule == nullptr) {
+        return connection.respond()
+            .status(Status::not_found)
+            .header("Cache-Status", "Snowshed; fwd=bypass; detail=no-rule")
+            .explain("no read-through rule has this key");
+    }
+    removes ? remove(*rule, key, connection) : read(*rule, key, request, connection);
+}
+
+/// A URL names no database, so the earliest rule that has the key in its own database wins.
+const Rule* Keys::rule_of(std::string_view key) const {
+    const Rule* earliest = nullptr;
+    for (const auto db : databases_) {
+        const auto* const rule = engine_.rules().find({db, key});
+        if (rule != nullptr && !rule->is_drop_in() && (earliest == nullptr || rule->index < earliest->index)) {
+            earliest = rule;
+        }
+    }
+    return earliest;
+}
+
+void Keys::read(const Rule& rule, const std::string& key, const Request& request, Connection& connection) const {
+    const Audience audience{.max_age = rule.http_max_age.value_or(0ms),
+                            .is_json = is_json_[rule.index],
+                            .needs_token = gate_.guards_reading()};
+    {
+        const Pin pin;
+        const auto now = Clock::now();
+        if (const auto hit = engine_.recall(pin, key, engine_.hash({rule.db, key}), now)) {
+            const Reading reading{.outcome = hit.outcome,
+                                  .bytes = hit.entry->value(),
+                                  .age = now - hit.entry->born(),
+                                  .fresh_for = hit.entry->validity().fresh_until - now};
+            return write_reading(connection.respond(), reading, audience, request.if_none_match);
+        }
+    }
+    auto on_answer = [later = connection.defer(), audience, tags = std::string(request.if_none_match)](Answer answer) {
+        later([answer = std::move(answer), audience, tags](Response response) {
+            const auto now = Clock::now();
+            const Reading reading{.outcome = answer.outcome,
+                                  .bytes = answer.bytes ? *answer.bytes : std::string_view(),
+                                  .age = now - answer.born,
+                                  .fresh_for = answer.fresh_until - now,
+                                  .loaded = answer.loaded,
+                                  .uncacheable = answer.uncacheable};
+            write_reading(response, reading, audience, tags);
+        });
+    };
+    engine_.read(rule, key, {.call = std::move(on_answer)});
+}
+
+void Keys::remove(const Rule& rule, const std::string& key, Connection& connection) const {
+    auto on_written = [later = connection.defer()](Expected<Written> written) {
+        later([written = std::move(written)](Response response) {
+            written ? response.status(Status::no_content).end()
+                    : response.unavailable().explain(written.error().message);
+        });
+    };
+    engine_.write({.rule = &rule, .key = key}, {.call = std::move(on_written)});
+}
+
+}  // namespace snowshed::http

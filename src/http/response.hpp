@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <concepts>
+#include <string>
+#include <string_view>
+
+#include "http/status.hpp"
+
+namespace snowshed::http {
+
+/// Writes one response straight into a connection's output: the status, any headers, then one of the endings.
+/// Headers are Snowshed's own words and numbers, never a client's or an origin's text.
+class Response {
+public:
+    enum class Afterwards { stay_open, say_keep_alive, close };
+
+    Response(std::string& output, bool head_only, Afterwards afterwards)
+        : output_(output), head_only_(head_only), afterwards_(afterwards) {}
+
+    Response& status(Status status);
+    /// 503, and when to try again.
+    Response& unavailable() { return status(Status::unavailable).header("Retry-After", 1); }
+    /// A whole response.
+    void refuse_method(std::string_view allowed);
+
+    /// The value is the parts, text or integers, one after another.
+    Response& header(std::string_view name, const auto&... parts) {
+        output_.append(name).append(": ");
+        (put(parts), ...);
+        output_.append("\r\n");
+        return *this;
+    }
+
+    /// Ends a 204 or a 304.
+    void end();
+    void body(std::string_view type, std::string_view bytes);
+    /// Ends with a line for people, which nobody may cache.
+    void explain(std::string_view words);
+
+private:
+    void put(std::string_view text) { output_.append(text); }
+    void put(std::integral auto number) {
+        std::array<char, 20> digits;
+        output_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr - digits.data());
+    }
+
+    std::string& output_;
+    bool head_only_;
+    Afterwards afterwards_;
+};
+
+}  // namespace snowshed::http

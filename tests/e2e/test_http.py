@@ -1,0 +1,336 @@
+"""The HTTP face, the admin port, and nginx in front of the face."""
+import json
+import os
+import re
+import signal
+import socket
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote
+
+import pytest
+
+from harness import ROOT, Daemon, Process, Redis, eventually, free_port, together
+
+TOKEN = "s3cret-token"
+WITH_TOKEN = {"Authorization": f"Bearer {TOKEN}"}
+
+
+class Shop(ThreadingHTTPServer):
+    """An HTTP origin whose value for NAME is "NAME N", N counting its loads. Some names behave as they say."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            shop, name = self.server, unquote(self.path.removeprefix("/item/"))
+            shop.loads[name] += 1
+            if name.startswith("held"):
+                shop.release.wait(20)
+            failing = name.startswith("broken") or (name.startswith("once") and shop.loads[name] > 1)
+            body = f"{name} {shop.loads[name]}".encode()
+            self.send_response(500 if failing else 404 if name == "absent" else 200)
+            self.send_header("Content-Type", "text/html")
+            self.send_header("Content-Length", str(len(body)))
+            if name == "private":
+                self.send_header("Cache-Control", "private")
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", free_port()), self.Handler)
+        self.loads = Counter()
+        self.release = threading.Event()
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.release.set()
+        self.shutdown()
+        self.server_close()
+
+    def tables(self):
+        """A rule for each behaviour, each with an origin of its own so that one's failures trip no other's breaker."""
+        rules = {
+            "item": 'ttl = "1h"',
+            "shared": 'ttl = "1h"\nhttp_max_age = "10m"',
+            "brief": 'ttl = "5m"\njitter = 0\nhttp_max_age = "1h"',
+            "window": 'ttl = "1h"\nhttp_max_age = "2s"',
+            "stale": 'ttl = "200ms"\nstale_if_error = "1h"\nhttp_max_age = "10m"',
+            "spare": 'ttl = "1h"\nfallback = "sorry"\nhttp_max_age = "10m"',
+            "failing": 'ttl = "1h"\nhttp_max_age = "10m"',
+        }
+        return '[[rule]]\nkey = "item:own:*"\n[[rule]]\nkey = \'odd"\\*\'\n' + "".join(f"""
+            [origin.{name}]
+            url = "http://127.0.0.1:{self.server_port}"
+            timeout = "10s"
+            [[rule]]
+            key = "{name}:{{name}}"
+            origin = "{name}"
+            path = "/item/{{name}}"
+            {settings}""" for name, settings in rules.items())
+
+
+@pytest.fixture(scope="module")
+def shop():
+    with Shop() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def cache():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def daemon(shop, cache):
+    with Daemon(shop.tables(), redis=cache, http=True, token=TOKEN) as server:
+        yield server
+
+
+def request(port, path, method="GET", **headers):
+    connection = HTTPConnection("127.0.0.1", port, timeout=20)
+    connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
+    response = connection.getresponse()
+    response.body = response.read()
+    connection.close()
+    return response
+
+
+def get(daemon, key, method="GET", **headers):
+    return request(daemon.http_port, f"/keys/{quote(key, safe=':')}", method, **headers)
+
+
+def exchange(port, raw):
+    """Sends the bytes and nothing more, and returns all that comes back."""
+    with socket.create_connection(("127.0.0.1", port), 20) as connection:
+        connection.sendall(raw)
+        connection.shutdown(socket.SHUT_WR)
+        return connection.makefile("rb").read()
+
+
+def max_age(response):
+    return int(response.headers["Cache-Control"].removeprefix("max-age="))
+
+
+def test_a_miss_loads_and_a_hit_does_not(daemon, cache):
+    miss, hit = get(daemon, "item:a"), get(daemon, "item:a")
+    assert (miss.status, miss.body, hit.status, hit.body) == (200, b"a 1", 200, b"a 1")
+    assert re.fullmatch(r"Snowshed; fwd=miss; ttl=3\d\d\d; detail=fresh", miss.headers["Cache-Status"])
+    assert re.fullmatch(r"Snowshed; hit; ttl=3\d\d\d; detail=fresh", hit.headers["Cache-Status"])
+    assert hit.headers["ETag"] == miss.headers["ETag"] != get(daemon, "item:b").headers["ETag"]
+    assert hit.headers["Cache-Control"] == "no-cache"
+    assert hit.headers["Content-Type"] == "application/octet-stream"
+    assert hit.headers["X-Content-Type-Options"] == "nosniff"
+    assert daemon("GET", "item:a") == b"a 1"
+    eventually(lambda: cache("GET", "item:a") == b"a 1")
+    eventually(lambda: int(get(daemon, "item:a").headers["Age"]) >= 1)
+
+
+def test_a_row_is_json(start_daemon, tmp_path):
+    (tmp_path / "empty.db").touch()
+    daemon = start_daemon(f"""
+        origin.db.url = "sqlite:{tmp_path}/empty.db"
+        rule = [{{key = "row:{{id:int}}", origin = "db", query = "SELECT 1 AS one WHERE 7 = :id", ttl = "1m"}}]
+    """, http=True)
+    response = get(daemon, "row:7")
+    assert (response.headers["Content-Type"], json.loads(response.body)) == ("application/json", {"one": 1})
+    assert get(daemon, "row:7", "DELETE", **WITH_TOKEN).status == 403
+
+
+def test_head_and_revalidation_carry_no_body(daemon):
+    tag = get(daemon, "item:tagged").headers["ETag"]
+    start = "{} /keys/item:tagged HTTP/1.1\r\nHost: localhost\r\n{}\r\n".format
+    head = exchange(daemon.http_port, start("HEAD", "").encode())
+    assert head.endswith(b"\r\n\r\n") and b"Content-Length: 8\r\n" in head and tag.encode() in head
+    for offered in [tag, f"W/{tag}", f'"other", {tag}', "*"]:
+        reply = exchange(daemon.http_port, start("GET", f"If-None-Match: {offered}\r\n").encode())
+        assert reply.startswith(b"HTTP/1.1 304 ") and reply.endswith(b"\r\n\r\n") and tag.encode() in reply
+    daemon("SET", "item:tagged", "changed")
+    assert get(daemon, "item:tagged", If_None_Match=tag).body == b"changed"
+
+
+def test_downstream_caches_never_outlast_the_value(daemon):
+    assert max_age(get(daemon, "shared:long")) == 600
+    assert 280 < max_age(get(daemon, "brief:short")) < 300
+
+
+def test_a_value_older_than_http_max_age_is_still_cacheable(daemon):
+    def ttl(response):
+        return int(re.search(r"ttl=(\d+)", response.headers["Cache-Status"])[1])
+
+    first = ttl(get(daemon, "window:w"))
+    eventually(lambda: ttl(get(daemon, "window:w")) <= first - 3)
+    response = get(daemon, "window:w")
+    assert int(response.headers["Age"]) < max_age(response) == 2
+
+
+def test_each_outcome_has_its_status_and_none_of_these_may_be_kept(daemon):
+    assert get(daemon, "stale:once").body == b"once 1"
+    eventually(lambda: "detail=stale" in get(daemon, "stale:once").headers["Cache-Status"])
+    for key, status, detail, body in [("stale:once", 200, "stale", b"once 1"), ("shared:absent", 404, "missing", None),
+                                      ("spare:broken", 200, "fallback", b"sorry"),
+                                      ("shared:private", 200, "fresh", b"private 1"),
+                                      ("failing:broken", 503, "failed", None)]:
+        response = get(daemon, key)
+        assert (response.status, response.headers["Cache-Control"]) == (status, "no-store"), key
+        assert response.headers["Cache-Status"].endswith(f"detail={detail}")
+        assert body in (None, response.body)
+        assert response.headers["Retry-After"] == ("1" if status == 503 else None)
+
+
+@pytest.mark.parametrize("key", ["session:1", "item:own:1"])
+def test_only_read_through_keys_are_served(daemon, cache, key):
+    daemon("SET", key, "a secret")
+    assert daemon("GET", key) == b"a secret"
+    for method in ["GET", "DELETE"]:
+        response = get(daemon, key, method, **WITH_TOKEN)
+        assert response.status == 404 and b"no read-through rule" in response.body
+    assert cache("GET", key) == b"a secret"
+
+
+def test_a_key_is_percent_decoded_and_stays_text(daemon):
+    name = "é +?%41\r\nX-Injected: 1"
+    response = get(daemon, f"item:{name}")
+    assert response.body == f"{name} 1".encode() and "X-Injected" not in response.headers
+    assert request(daemon.http_port, "/keys/item:plus+?ignored=1").body == b"plus+ 1"
+    assert request(daemon.http_port, "/keys/item:%zz").status == 400
+
+
+def test_delete_needs_the_token_and_reaches_redis(daemon, cache):
+    assert get(daemon, "item:gone").body == b"gone 1"
+    for headers in [{}, {"Authorization": "Bearer wrong"}, {"Authorization": TOKEN}, {"Authorization": "Bearer "}]:
+        refusal = get(daemon, "item:gone", "DELETE", **headers)
+        assert refusal.status == 401 and refusal.headers["WWW-Authenticate"].startswith("Bearer")
+    assert get(daemon, "item:gone").body == b"gone 1"
+    assert get(daemon, "item:gone", "DELETE", **WITH_TOKEN).status == 204
+    assert cache("GET", "item:gone") is None
+    assert get(daemon, "item:gone").body == b"gone 2"
+    assert TOKEN not in daemon.log()
+
+
+def test_beyond_loopback_reading_needs_the_token(shop, start_daemon):
+    # 127.1 is 127.0.0.1 to the system, but not a spelling that Snowshed takes for loopback.
+    port, admin = free_port(), free_port()
+    daemon = start_daemon(shop.tables(), token=TOKEN)
+    daemon.configure(shop.tables(), http=f"127.1:{port}", admin=f"127.1:{admin}")
+    daemon.admin_port, daemon.http_port = admin, port
+    daemon.restart()
+    assert get(daemon, "shared:far").status == request(admin, "/metrics").status == 401
+    assert shop.loads["far"] == 0
+    response = get(daemon, "shared:far", **WITH_TOKEN)
+    assert (response.body, response.headers["Vary"]) == (b"far 1", "Authorization")
+    assert request(admin, "/metrics", **WITH_TOKEN).status == request(admin, "/healthz").status == 200
+
+
+def test_a_web_page_cannot_read_through_a_rebound_name(daemon):
+    for port, path in [(daemon.http_port, "/keys/item:a"), (daemon.admin_port, "/metrics")]:
+        for host in ["page.example", "localhost.page.example:80", "127.0.0.1.page.example", "page.example."]:
+            assert request(port, path, Host=host).status == 403
+            assert request(port, path, Host=host, **WITH_TOKEN).status == 200
+        for host in ["localhost:1", "127.0.0.1", "[::1]:1", "snowshed", "app.localhost"]:
+            assert request(port, path, Host=host).status == 200
+
+
+def test_other_methods_paths_and_bytes_are_refused(daemon):
+    refusal = get(daemon, "item:a", "PUT")
+    assert (refusal.status, refusal.headers["Allow"]) == (405, "GET, HEAD, DELETE")
+    assert request(daemon.admin_port, "/metrics", "POST").status == 405
+    assert request(daemon.http_port, "/metrics").status == request(daemon.admin_port, "/keys/item:a").status == 404
+    assert exchange(daemon.http_port, b"*1\r\n$4\r\nPING\r\n").startswith(b"HTTP/1.1 400 ")
+    assert get(daemon, "item:a", Cookie="a" * 35000).status == 431
+
+
+def test_a_pipeline_of_hits_and_misses_keeps_its_order(daemon):
+    names = [f"p{number % 20}" for number in range(200)]
+    replies = exchange(daemon.http_port, "".join(f"GET /keys/item:{name} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+                                                 for name in names).encode())
+    assert re.findall(r"\r\n\r\n(p\d+) 1", replies.decode()) == names
+
+
+def test_a_herd_makes_one_load(daemon):
+    assert set(together(50, lambda _: get(daemon, "item:herd").body)) == {b"herd 1"}
+
+
+def test_metrics_count_by_rule(daemon):
+    before = {name: daemon.counter(name, "brief:{name}") for name in ["memory_hits", "queries"]}
+    others = daemon.counter("queries", "item:{name}")
+    for _ in range(4):
+        get(daemon, "brief:counted")
+    assert daemon.counter("queries", "brief:{name}") == before["queries"] + 1
+    assert daemon.counter("memory_hits", "brief:{name}") > before["memory_hits"]
+    assert daemon.counter("queries", "item:{name}") == others
+    assert daemon.counter("parked", 'odd"\\*') == 0
+    page = daemon.admin("/metrics")
+    assert page.headers["Content-Type"].startswith("text/plain; version=0.0.4")
+    manual = (ROOT / "docs/http.md").read_text()
+    assert [name for name in re.findall(r"# TYPE (\w+)", page.body.decode()) if f"`{name}`" not in manual] == []
+
+
+def test_it_is_ready_without_redis(shop, start_daemon):
+    daemon = start_daemon(shop.tables(), redis=f"redis://127.0.0.1:{free_port()}", http=True)
+    assert daemon.admin("/healthz").status == daemon.admin("/readyz").status == 200
+    assert get(daemon, "item:alone").body == b"alone 1"
+    assert get(daemon, "item:alone").headers["Cache-Status"].endswith("detail=unconfirmed")
+
+
+def test_sigterm_answers_what_was_accepted(own, start_daemon):
+    shop = own(Shop())
+    daemon = start_daemon(shop.tables(), http=True)
+    with ThreadPoolExecutor() as pool:
+        over_http = pool.submit(get, daemon, "item:held-http")
+        over_resp = pool.submit(daemon, "GET", "shared:held-resp")
+        eventually(lambda: shop.loads["held-http"] and shop.loads["held-resp"])
+        daemon.send_signal(signal.SIGTERM)
+        eventually(lambda: daemon.admin("/readyz").status == 503)
+        assert daemon.admin("/healthz").status == 200
+        shop.release.set()
+        assert (over_http.result().body, over_resp.result()) == (b"held-http 1", b"held-resp 1")
+    assert daemon.child.wait(20) == 0
+
+
+class Nginx(Process):
+    """deploy/nginx.conf as it stands, but for its ports and its folder."""
+
+    def __init__(self, daemon):
+        super().__init__()
+        self.port = free_port()
+        site = (ROOT / "deploy/nginx.conf").read_text().replace("/var/lib/nginx", str(self.folder))
+        site = site.replace(":8380", f":{daemon.http_port}").replace(":8080", f":{self.port}")
+        folders = "".join(f"{kind}_temp_path {kind};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
+        (self.folder / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid nginx.pid; {'user root;' * (os.geteuid() == 0)}"
+            f"events {{}} http {{ access_log off; {folders}\n{site} }}")
+        self.launch(["/usr/sbin/nginx", "-e", "stderr", "-p", self.folder, "-c", "nginx.conf"])
+
+    def ready(self):
+        return request(self.port, "/").status == 404
+
+
+def test_nginx_is_a_further_tier(daemon, own):
+    nginx = own(Nginx(daemon))
+
+    def fetch(key):
+        response = request(nginx.port, f"/keys/{quote(key)}")
+        return response.status, response.headers["X-Cache"], response.body
+
+    assert fetch("shared:n é?%41") == (200, "MISS", "n é?%41 1".encode())
+    assert fetch("shared:n é?%41") == (200, "HIT", "n é?%41 1".encode())
+
+    assert fetch("item:n") == (200, "MISS", b"n 1")
+    daemon("DEL", "item:n")
+    assert fetch("item:n") == (200, "MISS", b"n 2")
+
+    assert fetch("window:m") == (200, "MISS", b"m 1")
+    eventually(lambda: fetch("window:m") == (200, "REVALIDATED", b"m 1"))
+    daemon("DEL", "window:m")
+    eventually(lambda: fetch("window:m")[2] == b"m 2")
+
+    for key, status in [("spare:broken", 200), ("failing:broken", 503), ("shared:absent", 404)]:
+        assert [fetch(key)[:2] for _ in range(2)] == [(status, "MISS")] * 2
+    assert request(nginx.port, "/keys/item:n", "DELETE", **WITH_TOKEN).status == 403
+    assert request(nginx.port, "/keys/item:n", Host="page.example").status == 403

@@ -1,0 +1,141 @@
+#include "http/server.hpp"
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "net/address.hpp"
+
+namespace snowshed::http {
+namespace {
+
+using testing::EndsWith;
+using testing::HasSubstr;
+
+class Client {
+public:
+    explicit Client(const net::Endpoint& endpoint) {
+        const auto address = net::resolve(endpoint)->front();
+        socket_ = address.open_socket();
+        fcntl(socket_, F_SETFL, 0);
+        EXPECT_EQ(connect(socket_, address.get(), address.size), 0);
+    }
+    Client(const Client&) = delete;
+    ~Client() { close(socket_); }
+
+    void send(const std::string& bytes) const { ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
+    void stop_sending() const { shutdown(socket_, SHUT_WR); }
+
+    /// Everything until the server closes.
+    [[nodiscard]] std::string rest() const {
+        std::string all;
+        std::array<char, 65536> space{};
+        for (pollfd ready{.fd = socket_, .events = POLLIN}; poll(&ready, 1, 20'000) == 1;) {
+            const auto size = read(socket_, space.data(), space.size());
+            if (size <= 0) return all;
+            all.append(space.data(), static_cast<std::size_t>(size));
+        }
+        ADD_FAILURE() << "the server never closed";
+        return all;
+    }
+
+private:
+    int socket_;
+};
+
+std::string get(const std::string& path, const std::string& headers = "") {
+    return "GET " + path + " HTTP/1.1\r\nHost: h\r\n" + headers + "\r\n";
+}
+
+/// Answers `<PATH>`: at once, but with 100 KB in front for /big, and only when the test says so for /slow.
+class HttpServer : public testing::Test {
+protected:
+    void start(Patience patience = {}) {
+        const auto service = [this](const Request& request, Connection& connection) {
+            ++requests;
+            if (request.path == "/slow") return deferred.set_value(connection.defer());
+            const std::string padding(request.path == "/big" ? 100'000 : 0, '.');
+            connection.respond().status(Status::ok).body("text/plain", fmt::format("{}<{}>", padding, request.path));
+        };
+        server = *Server::open({&first, &second}, {.host = "127.0.0.1"}, service, patience);
+    }
+
+    static void answer(const Connection::Later& later) {
+        later([](Response response) { response.status(Status::ok).body("text/plain", "</slow>"); });
+    }
+
+    net::LoopThread first{"first"};
+    net::LoopThread second{"second"};
+    std::promise<Connection::Later> deferred;
+    std::atomic<int> requests = 0;
+    std::unique_ptr<Server> server;
+};
+
+TEST_F(HttpServer, KeepsTheOrderOfAPipelineThatWaitsAfterTheClientHasStoppedSending) {
+    start();
+    const Client client(server->endpoint());
+    client.send(get("/a") + get("/slow") + get("/b") + "GET /cut");
+    client.stop_sending();
+    answer(deferred.get_future().get());
+    EXPECT_THAT(client.rest(), testing::MatchesRegex("[^<]*</a>[^<]*</slow>[^<]*</b>"));
+}
+
+TEST_F(HttpServer, AnswersNothingAfterConnectionClose) {
+    start();
+    const Client client(server->endpoint());
+    client.send(get("/slow", "Connection: close\r\n") + get("/b"));
+    answer(deferred.get_future().get());
+    EXPECT_THAT(client.rest(), testing::AllOf(HasSubstr("Connection: close"), EndsWith("</slow>")));
+}
+
+TEST_F(HttpServer, AClientThatDoesNotReadIsNotAnsweredAhead) {
+    start();
+    const Client client(server->endpoint());
+    std::string pipeline;
+    for (int i = 0; i < 1000; ++i) pipeline += get("/big");
+    client.send(pipeline);
+    client.stop_sending();
+    while (requests == 0) std::this_thread::yield();
+    for (int turn = 0; turn < 3; ++turn) first.call([] {});
+    EXPECT_LT(requests, 500);
+    EXPECT_EQ(std::ranges::count(client.rest(), '<'), 1000);
+}
+
+TEST_F(HttpServer, AClientMayLeaveBeforeItsAnswer) {
+    start();
+    Client(server->endpoint()).send(get("/slow"));
+    const auto later = deferred.get_future().get();
+    server.reset();
+    std::atomic<bool> written = false;
+    later([&](Response) { written = true; });
+    first.call([] {});
+    EXPECT_FALSE(written);
+}
+
+TEST_F(HttpServer, EndsIdleConnectionsAndUnfinishedRequests) {
+    start({.idle = 300ms, .request = 40ms});
+    const Client idle(server->endpoint());
+    const Client slow(server->endpoint());
+    slow.send("GET /a HTTP/1.1\r\nHo");
+    EXPECT_THAT(slow.rest(), HasSubstr("HTTP/1.1 408 "));
+    EXPECT_EQ(idle.rest(), "");
+}
+
+TEST_F(HttpServer, DrainingAnswersWhatHasArrived) {
+    start();
+    const Client idle(server->endpoint());
+    const Client busy(server->endpoint());
+    busy.send(get("/slow") + get("/b"));
+    const auto later = deferred.get_future().get();
+    server->drain();
+    EXPECT_EQ(idle.rest(), "");
+    EXPECT_TRUE(server->has_connections());
+    answer(later);
+    EXPECT_THAT(busy.rest(), testing::MatchesRegex("[^<]*</slow>[^<]*Connection: close[^<]*</b>"));
+}
+
+}  // namespace
+}  // namespace snowshed::http
