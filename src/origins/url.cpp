@@ -131,10 +131,11 @@ Expected<Url> Url::parse(std::string_view text, const Path& base_folder) {
     if (!parts || parts->has_fragment() || std::string(parts->encoded_resource()).find('@') != std::string::npos) {
         return refuse("is malformed; in a password, write @ as %40, / as %2F, # as %23, ? as %3F and % as %25");
     }
-    if (parts->has_port() && parts->port_number() == 0) return refuse("has a port that is not from 1 to 65535");
+    const auto port = parts->has_port() ? parse_integer(std::string(parts->port())).value_or(0) : scheme->port;
+    if (port < 1 || port > UINT16_MAX) return refuse("has a port that is not from 1 to 65535");
 
     Url url{.kind = scheme->kind,
-            .server = {.host = parts->host_address(), .port = parts->has_port() ? parts->port_number() : scheme->port},
+            .server = {.host = parts->host_address(), .port = static_cast<std::uint16_t>(port)},
             .user = parts->user(),
             .password = parts->password()};
     if (const auto read = read_options(*parts, base_folder, url); !read) return fail(read.error());

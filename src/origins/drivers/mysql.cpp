@@ -172,23 +172,34 @@ private:
     }
 
     Result read(MYSQL_STMT* statement, Wait& wait) {
-        // The statement keeps the names that it was prepared with, even after a column has been renamed.
-        const std::span<const MYSQL_FIELD> fields(mysql_->fields, mysql_field_count(mysql_));
         Table table;
-        if (fields.empty()) return table;
-        for (const auto& field : fields) table.columns.emplace_back(field.name);
+        if (mysql_field_count(mysql_) == 0) return table;
+        const std::span<const MYSQL_FIELD> fields(mariadb_stmt_fetch_fields(statement), mysql_field_count(mysql_));
+        for (const auto& field : fields) {
+            // A statement keeps the names that it was prepared with.
+            const std::string_view current = mysql_->fields[table.columns.size()].name;
+            if (current != field.name) return failure(Cause::connection, "a column has been renamed");
+            table.columns.emplace_back(current);
+        }
         MysqlRows rows(statement, fields);
         for (Row row; rows.next(row); row = {}) {
             if (!wait.persist()) return failure(Cause::connection);
             if (!table.add(std::move(row))) return failure(Cause::too_large);
         }
+        if (!rows.ended()) return failure_of(statement);
+        read_end_of_rows();
         // A procedure's status follows its rows.
-        while (mysql_stmt_errno(statement) == 0 && mysql_stmt_more_results(statement) != 0) {
-            if (mysql_stmt_next_result(statement) != 0) break;
+        while (mysql_stmt_more_results(statement) != 0) {
+            if (mysql_stmt_next_result(statement) != 0) return failure_of(statement);
             if (mysql_field_count(mysql_) > 0) return failure(Cause::connection, "the query returns several results");
         }
-        if (mysql_stmt_errno(statement) != 0) return failure_of(statement);
         return table;
+    }
+
+    /// When rows are read one by one, the library passes over the count of warnings in the packet that ends them.
+    void read_end_of_rows() {
+        const auto* const packet = mysql_->net.read_pos;
+        mysql_->warning_count = packet[1] + 256U * packet[2];
     }
 
     /// Also true when it cannot be told, since the server keeps only so many warnings.
@@ -205,15 +216,17 @@ private:
     }
 
     tl::unexpected<Failure> failure_of(MYSQL_STMT* statement) {
-        const auto code = mysql_stmt_errno(statement);
-        const std::string_view state = mysql_stmt_sqlstate(statement);
+        // An error among the rows is left on the connection.
+        const bool own = mysql_stmt_errno(statement) != 0;
+        const auto code = own ? mysql_stmt_errno(statement) : mysql_errno(mysql_);
+        const std::string_view state = own ? mysql_stmt_sqlstate(statement) : mysql_sqlstate(mysql_);
         const auto among = [code](const auto& codes) { return std::ranges::find(codes, code) != codes.end(); };
         auto cause = Cause::query;
         if (state.starts_with("21") || state.starts_with("22") || among(data_errors)) cause = Cause::data;
         const bool from_client = (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) || code >= CER_MIN_ERROR;
         if (from_client || state.starts_with("08") || among(session_errors)) cause = Cause::connection;
         if (code == CR_NET_PACKET_TOO_LARGE || mysql_errno(mysql_) == CR_NET_PACKET_TOO_LARGE) cause = Cause::too_large;
-        return failure(cause, mysql_stmt_error(statement));
+        return failure(cause, own ? mysql_stmt_error(statement) : mysql_error(mysql_));
     }
 
     Url url_;

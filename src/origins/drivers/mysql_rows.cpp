@@ -51,8 +51,8 @@ MysqlRows::MysqlRows(MYSQL_STMT* statement, std::span<const MYSQL_FIELD> fields)
 }
 
 bool MysqlRows::next(Row& row) {
-    const int fetched = mysql_stmt_fetch(statement_);
-    if (fetched != 0 && fetched != MYSQL_DATA_TRUNCATED) return false;
+    fetched_ = mysql_stmt_fetch(statement_);
+    if (fetched_ != 0 && fetched_ != MYSQL_DATA_TRUNCATED) return false;
     row.clear();
     bool grown = false;
     for (unsigned i = 0; i < columns_.size(); ++i) {

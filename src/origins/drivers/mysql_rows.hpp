@@ -14,8 +14,9 @@ class MysqlRows {
 public:
     MysqlRows(MYSQL_STMT* statement, std::span<const MYSQL_FIELD> fields);
 
-    /// False at the end, and on an error, which the statement then holds.
+    /// False at the end, and on an error.
     [[nodiscard]] bool next(sql::Row& row);
+    [[nodiscard]] bool ended() const { return fetched_ == MYSQL_NO_DATA; }
 
 private:
     struct Column {
@@ -31,6 +32,7 @@ private:
     MYSQL_STMT* statement_;
     std::vector<Column> columns_;
     std::vector<MYSQL_BIND> binds_;
+    int fetched_ = 0;
 };
 
 }  // namespace snowshed::origins
