@@ -48,9 +48,13 @@ Millis Rule::draw_ttl(double draw) const {
     return options.ttl.longest - to_millis(scaled(options.ttl.longest - shortest_ttl, draw));
 }
 
-Millis Rule::jittered(Millis ttl, double draw) const {
-    if (ttl < least_jittered_ttl) return ttl;
-    return ttl - Millis(static_cast<Millis::rep>(static_cast<double>(ttl.count()) * options.jitter * draw));
+Millis Rule::shape_ttl(Millis ttl, double draw) const {
+    if (ttl <= 0ms) return ttl;
+    // A longer TTL than the rule gives would be taken for a value of unknown age.
+    if (!is_drop_in()) ttl = std::min(ttl, options.ttl.longest);
+    // Short TTLs are often locks.
+    const auto cut = ttl < least_jittered_ttl ? 0 : static_cast<double>(ttl.count()) * options.jitter * draw;
+    return ttl - Millis(static_cast<Millis::rep>(cut)) + window;
 }
 
 }  // namespace snowshed

@@ -48,8 +48,8 @@ struct Rule : RuleSettings {
     [[nodiscard]] bool is_drop_in() const { return loader == nullptr; }
     /// A TTL for a loaded value, for a random `draw` in [0, 1).
     [[nodiscard]] Millis draw_ttl(double draw) const;
-    /// The application's TTL, shortened by jitter. Short TTLs are left alone: they are often locks.
-    [[nodiscard]] Millis jittered(Millis ttl, double draw) const;
+    /// The time to live in Redis for a value that a client writes with this TTL: less its jitter, plus the window.
+    [[nodiscard]] Millis shape_ttl(Millis ttl, double draw) const;
 
     std::uint16_t index;
     Millis shortest_ttl;

@@ -43,16 +43,10 @@ void Writes::shape_ttl(Write& write, bool is_fill) {
     const auto& rule = *write.rule;
     const auto draw = context_.random.fraction();
     const auto start = write.ttl_is_absolute ? context_.scheduler.unix_time() : 0ms;
-    if (!rule.is_drop_in()) {
-        // A longer TTL than the rule gives would be taken for a value of unknown age.
-        const auto ttl = write.ttl ? rule.jittered(std::min(*write.ttl - start, rule.options.ttl.longest), draw)
-                                   : rule.draw_ttl(draw);
-        write.ttl = ttl > 0ms ? ttl + rule.window : 1ms;
-        write.ttl_is_absolute = ttl <= 0ms;
-        return;
-    }
     // An NX that answers no nil is a lock more likely than not.
-    if (write.ttl && (is_fill || !write.only_if_absent)) write.ttl = start + rule.jittered(*write.ttl - start, draw);
+    const bool is_lock = rule.is_drop_in() && write.only_if_absent && !is_fill;
+    if (write.ttl && !is_lock) write.ttl = start + rule.shape_ttl(*write.ttl - start, draw);
+    if (!write.ttl && !rule.is_drop_in()) write.ttl = rule.draw_ttl(draw) + rule.window;
     auto& longest = context_.habits[rule.index].longest_ttl;
     longest = std::max(longest, write.ttl ? *write.ttl - start : for_ever);
 }

@@ -15,6 +15,7 @@ namespace snowshed::net {
 namespace {
 
 constexpr std::size_t read_size = std::size_t{128} << 10U;
+constexpr Duration longest_linger = 250ms;
 constexpr std::size_t kept_capacity = std::size_t{512} << 10U;
 
 /// Drops the used front of a buffer, seldom enough that the copying stays linear.
@@ -52,6 +53,7 @@ public:
         stream_ = nullptr;
         transport_.reset();
         watcher_.reset();
+        lingering_.reset();
     }
 
     void plan_flush() {
@@ -74,6 +76,8 @@ public:
     }
 
     [[nodiscard]] std::size_t buffered() const { return input_.size() - consumed_; }
+
+    [[nodiscard]] std::string take_input() { return std::exchange(input_, {}).substr(std::exchange(consumed_, 0)); }
 
     [[nodiscard]] Endpoint peer() const {
         Address address;
@@ -121,6 +125,7 @@ private:
 
     void on_ready(Watcher::Events ready) {
         if (dialling_) return finish_dialling();
+        if (lingering_) return discard_input();
         if (ready.read || read_wants_write_) read();
         if (ready.write || write_status_ == Status::wants_read) flush();
     }
@@ -165,9 +170,25 @@ private:
         if (write_status_ == Status::failed) return close(transport_->failure());
         if (write_status_ == Status::ended) return close("the peer closed the connection");
         discard_front(stream_->output_, stream_->sent_);
-        if (finishing_ && stream_->unsent() == 0) return close("finished");
+        if (finishing_ && stream_->unsent() == 0) return linger();
         update_interest();
         if (was_backed_up && stream_->unsent() == 0) handler_.on_drained();
+    }
+
+    /// Closing with unread input would reset the connection, and could take the last replies with it.
+    void linger() {
+        if (ended_) return close("finished");
+        transport_.reset();
+        shutdown(watcher_->descriptor(), SHUT_WR);
+        watcher_->watch({.read = true});
+        lingering_ = std::make_unique<Timer>(loop_);
+        lingering_->after(longest_linger, [this] { shared_from_this()->close("finished"); });
+    }
+
+    void discard_input() {
+        std::array<char, 16384> space;
+        const auto bytes = recv(watcher_->descriptor(), space.data(), space.size(), 0);
+        if (bytes == 0 || (bytes < 0 && errno != EAGAIN)) close("finished");
     }
 
     void update_interest() {
@@ -179,6 +200,7 @@ private:
     void close(std::string reason) {  // NOLINT(performance-unnecessary-value-param): outlives the transport
         transport_.reset();
         watcher_.reset();
+        lingering_.reset();
         if (stream_ != nullptr) handler_.on_closed(reason);
     }
 
@@ -188,6 +210,7 @@ private:
     std::optional<Watcher> watcher_;
     std::optional<Transport> transport_;
     std::unique_ptr<Dialling> dialling_;
+    std::unique_ptr<Timer> lingering_;
     std::string input_;
     std::size_t consumed_ = 0;
     std::size_t read_ahead_ = 0;
@@ -227,6 +250,10 @@ void Stream::release() {
 
 bool Stream::has_input() const {
     return pump_->buffered() > 0;
+}
+
+std::string Stream::take_input() {
+    return pump_->take_input();
 }
 
 void Stream::finish() {

@@ -48,12 +48,20 @@ public:
     }
     [[nodiscard]] std::size_t unsent() const { return output_.size() - sent_; }
 
+    /// After `on_closed`, for an owner that still writes.
+    void discard_output() {
+        output_.clear();
+        sent_ = 0;
+    }
+
     /// Stops calling `on_data`. Reading goes on, so that a peer which leaves is noticed.
     void hold(std::size_t read_ahead = read_ahead_limit);
     /// Offers the unconsumed input again, soon.
     void release();
     /// Whether input has been read and not consumed.
     [[nodiscard]] bool has_input() const;
+    /// After `on_closed`: the input that was never consumed.
+    [[nodiscard]] std::string take_input();
     /// Ignores further input, sends what is left and then calls `on_closed`.
     void finish();
 

@@ -1,0 +1,1 @@
+snowshed_folder(proxy PUBLIC snowshed_shield)

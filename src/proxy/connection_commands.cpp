@@ -1,0 +1,136 @@
+#include "proxy/connection_commands.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "proxy/errors.hpp"
+#include "proxy/greeter.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words, [&](std::string_view each) { return same_word(each, word); });
+}
+
+}  // namespace
+
+Step ConnectionCommands::answer(std::string_view reply) {
+    conversation_.replies.send(reply);
+    return Step::taken;
+}
+
+Step ConnectionCommands::ping(const Call& call) {
+    if (pin_.takes_everything() || call.args.size() > 2 || !call.command.accepts(call.args.size())) return Step::not_mine;
+    return call.args.size() == 1 ? answer("+PONG\r\n") : answer(resp::bulk(call.args[1]));
+}
+
+Step ConnectionCommands::info(const Call& /*call*/) {
+    const auto& upstream = conversation_.desk.upstream;
+    if (pin_.takes_everything() || (upstream && !upstream->outage(std::nullopt))) return Step::not_mine;
+    // Frameworks read the version from it before every page.
+    constexpr std::string_view unheard = "# Server\r\nredis_version:6.2.0\r\nredis_mode:standalone\r\n";
+    const auto text = upstream && !upstream->last_info().empty() ? upstream->last_info() : unheard;
+    if (conversation_.protocol == resp::Protocol::resp2) return answer(resp::bulk(text));
+    return answer(fmt::format("={}\r\ntxt:{}\r\n", text.size() + 4, text));
+}
+
+Step ConnectionCommands::client(const Call& call) {
+    if (call.args.size() < 2) return Step::not_mine;
+    const auto what = call.args[1];
+    const auto& upstream = conversation_.desk.upstream;
+    if (same_word(what, "reply")) return set_reply_mode(call);
+    if (is_one_of(what, {"setname", "getname"})) return name(call);
+    if (same_word(what, "setinfo") && !pin_.is_held()) {
+        return upstream && !upstream->outage(std::nullopt) ? send_on_side(call) : answer(resp::ok);
+    }
+    if (same_word(what, "id") && !pin_.is_held() && (!upstream || upstream->outage(std::nullopt))) {
+        return answer(resp::integer(static_cast<std::int64_t>(conversation_.id)));
+    }
+    if (!upstream) return Step::not_mine;
+    if (is_one_of(what, {"unpause", "unblock"}) && !pin_.is_held()) return send_on_side(call);
+    if (is_one_of(what, {"pause", "unpause", "unblock", "help"})) return Step::not_mine;
+
+    // What only asks leaves nothing behind. The rest, known or not, may set something or give the connection's id.
+    const bool only_asks = is_one_of(what, {"list", "kill", "getredir", "trackinginfo"});
+    const auto tracks = same_word(what, "tracking") && call.args.size() > 2 ? std::optional(same_word(call.args[2], "on")) : std::nullopt;
+    return send_as_self(call, Pinned::Expect::reply, [this, only_asks, tracks] {
+        pin_.state.is_own = pin_.state.is_own || !only_asks;
+        pin_.state.is_tracking = tracks.value_or(pin_.state.is_tracking);
+    });
+}
+
+Step ConnectionCommands::set_reply_mode(const Call& call) {
+    using Mode = Replies::Mode;
+    auto& replies = conversation_.replies;
+    if (call.args.size() != 3) return Step::not_mine;
+    if (!is_one_of(call.args[2], {"on", "off", "skip"})) return answer(errors::syntax);
+    if (same_word(call.args[2], "on")) {
+        replies.set_mode(Mode::on);
+        return answer(resp::ok);
+    }
+    replies.set_mode(same_word(call.args[2], "off") || replies.mode() == Mode::off ? Mode::off : Mode::skip_next);
+    return Step::taken;
+}
+
+Step ConnectionCommands::name(const Call& call) {
+    const bool sets = same_word(call.args[1], "setname");
+    if (call.args.size() != (sets ? 3 : 2)) return Step::not_mine;
+    if (pin_.is_held()) {
+        return send_as_self(call, Pinned::Expect::reply, [this, sets, given = std::string(call.args.back())] {
+            if (sets) conversation_.name = given;
+        });
+    }
+    if (!sets) return conversation_.name.empty() ? answer(resp::nil(conversation_.protocol)) : answer(resp::bulk(conversation_.name));
+    if (!is_valid_client_name(call.args[2])) return answer(errors::bad_client_name);
+    conversation_.name = call.args[2];
+    return answer(resp::ok);
+}
+
+Step ConnectionCommands::script(const Call& call) {
+    if (call.args.size() < 2 || !conversation_.desk.upstream) return Step::not_mine;
+    if (same_word(call.args[1], "debug")) return relay(call);
+    return same_word(call.args[1], "kill") && !pin_.is_held() ? send_on_side(call) : Step::not_mine;
+}
+
+Step ConnectionCommands::send_on_side(const Call& call) {
+    if (conversation_.must_wait(effect::on_shared)) return Step::wait;
+    const bool is_setinfo = same_word(call.args[1], "setinfo");
+    const auto serial = conversation_.replies.reserve(is_setinfo ? 0 : effect::barrier);
+    conversation_.desk.upstream->side().send({.protocol = conversation_.protocol}, call.encoded,
+                                             [this, serial, is_setinfo](const Expected<resp::Reply>& reply) {
+                                                 if (!reply && is_setinfo) return conversation_.replies.complete(serial, resp::ok);
+                                                 forwarder_.complete(serial, reply);
+                                             });
+    return Step::taken;
+}
+
+Step ConnectionCommands::send_as_self(const Call& call, Pinned::Expect expect, Task on_success) {
+    if (conversation_.must_wait(effect::all)) return Step::wait;
+    const bool is_sharded = call.command.name == "ssubscribe" && call.args.size() > 1;
+    if (const auto step = forwarder_.need_pin(is_sharded ? std::optional(call.args[1]) : std::nullopt)) return *step;
+    pin_.personalise();
+    const auto serial = conversation_.replies.reserve(effect::barrier | effect::on_pinned);
+    pin_.send(call.encoded, expect, serial, [this, serial, on_success = std::move(on_success)](const Expected<resp::Reply>& reply) {
+        if (reply && !reply->is_error()) on_success();
+        forwarder_.complete(serial, reply);
+    });
+    return Step::taken;
+}
+
+Step ConnectionCommands::subscribe(const Call& call) {
+    return conversation_.desk.upstream ? send_as_self(call, Pinned::Expect::subscription, [] {}) : Step::not_mine;
+}
+
+Step ConnectionCommands::relay(const Call& call) {
+    if (!conversation_.desk.upstream) return Step::not_mine;
+    if (conversation_.must_wait(effect::all)) return Step::wait;
+    if (const auto step = forwarder_.need_pin()) return *step;
+    if (!pin_.state.is_relaying) pin_.personalise();
+    pin_.state.is_relaying = true;
+    pin_.connection().relay(call.encoded);
+    return Step::taken;
+}
+
+}  // namespace snowshed::proxy

@@ -1,0 +1,110 @@
+#include "proxy/footprint.hpp"
+
+#include "base/text.hpp"
+#include "proxy/set_form.hpp"
+#include "redis/scripts.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+using Kind = Touch::Kind;
+
+Kind kind_of(const Call& call, const std::optional<SetForm>& form, Millis unix_time) {
+    const auto name = call.command.name;
+    if (name == "del" || name == "unlink" || name == "getdel") return Kind::erase;
+    if (name == "mset") return Kind::fill;
+    if (name == "persist") return Kind::expiry;
+    if (!form) return Kind::other;
+    if (form->ttl_is_absolute && *form->ttl <= unix_time) return Kind::other;
+    if (!form->value) return Kind::expiry;
+    return form->is_special ? Kind::other : Kind::fill;
+}
+
+Footprint::Filter filter_of(std::string_view name) {
+    using Filter = Footprint::Filter;
+    if (name == "keys") return Filter::keys;
+    if (name == "scan") return Filter::scan;
+    return name == "randomkey" ? Filter::random_key : Filter::none;
+}
+
+}  // namespace
+
+std::string Footprint::add(Desk& desk, Database db, const Call& call, double draw, std::string_view last_filled) {
+    const auto& command = call.command;
+    keys.clear();
+    reads_keyspace = command.has(resp::Flag::keyspace) || command.has(resp::Flag::unknown);
+    filter = filter_of(command.name);
+    if (command.has(resp::Flag::unknown) || (reads_keyspace && command.has(resp::Flag::write))) add_sweep(db, call);
+
+    desk.keys.clear();
+    resp::find_keys(command, call.args, desk.keys);
+    const auto form = SetForm::parse(command, call.args);
+    const auto now = desk.loop.unix_time();
+    const auto kind = kind_of(call, form, now);
+    std::string reshaped;
+    for (const auto key : desk.keys) {
+        const auto* const rule = desk.engine.rules().find({db, key});
+        if (rule == nullptr || rule->observe) continue;
+        keys.push_back({db, std::string(key)});
+        if (!command.has(resp::Flag::write)) continue;
+
+        const bool follows_fill = touch(*rule, key, desk.engine.hash({db, key}), kind).kind == Kind::fill || key == last_filled;
+        if (!form || !form->ttl || command.name == "getex") continue;
+        // An NX here may be a lock, and an EXPIRE by itself means what it says.
+        if (form->value ? form->only_if_absent && rule->is_drop_in() : !follows_fill) continue;
+        const auto start = form->ttl_is_absolute ? now : 0ms;
+        const auto ttl = start + rule->shape_ttl(*form->ttl - start, draw);
+        if (ttl != *form->ttl) reshaped = form->with_ttl(command, call.args, ttl);
+    }
+    return reshaped;
+}
+
+Touch& Footprint::touch(const Rule& rule, std::string_view key, std::uint64_t hash, Kind kind) {
+    auto position = touches.size();
+    for (auto [known, end] = positions_.equal_range(hash); known != end; ++known) {
+        if (touches[known->second].key == key && touches[known->second].rule == &rule) position = known->second;
+    }
+    if (position == touches.size()) {
+        positions_.emplace(hash, position);
+        touches.push_back({&rule, std::string(key), kind});
+        erased.push_back(false);
+    }
+    auto& known = touches[position];
+    if (kind != Kind::expiry) known.kind = kind;
+    if (kind == Kind::erase) erased[position] = true;
+    return known;
+}
+
+void Footprint::add_sweep(Database db, const Call& call) {
+    const auto name = call.command.name;
+    sweep.is_opaque = true;
+    if (name == "flushall") sweep.emptied_all = true;
+    if (name == "flushdb") sweep.emptied.push_back(db);
+    if (name != "swapdb") return;
+    for (const auto arg : call.args.subspan(1)) sweep.emptied.push_back(static_cast<Database>(parse_integer(arg).value_or(-1)));
+}
+
+std::vector<Footprint::Script> Footprint::scripts() const {
+    std::vector<Script> all;
+    for (std::size_t i = 0; i < touches.size(); ++i) {
+        const auto& each = touches[i];
+        if (each.kind != Kind::expiry) all.push_back({each, redis::touch_command(each.key, erased[i], each.kind == Kind::fill)});
+    }
+    return all;
+}
+
+std::string filtered(const resp::Reply& reply, Footprint::Filter filter) {
+    using Filter = Footprint::Filter;
+    auto parts = reply.elements();
+    if (filter == Filter::scan && parts.size() == 2) {
+        return fmt::format("*2\r\n{}{}", parts[0].frame(), filtered(parts[1], Filter::keys));
+    }
+    if (filter != Filter::keys || !reply.is_aggregate()) return std::string(reply.frame());
+    std::erase_if(parts, [](const resp::Reply& key) { return subject_of_companion(key.text()).has_value(); });
+    std::string out;
+    resp::write_array(out, parts.size());
+    for (const auto& key : parts) out += key.frame();
+    return out;
+}
+
+}  // namespace snowshed::proxy

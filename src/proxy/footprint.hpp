@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/write.hpp"
+#include "proxy/conversation.hpp"
+
+namespace snowshed::proxy {
+
+/// What a forwarded command, or a whole transaction, has to do with rules' keys.
+struct Footprint {
+    /// What to take out of a reply.
+    enum class Filter : std::uint8_t { none, keys, scan, random_key };
+
+    /// Adds a command that runs in `db`. If its TTL is to change, gives the command to send instead.
+    /// `draw` is the jitter's, and `last_filled` a key whose EXPIRE gets jitter too.
+    [[nodiscard]] std::string add(Desk& desk, Database db, const Call& call, double draw, std::string_view last_filled);
+
+    [[nodiscard]] bool writes() const { return !touches.empty() || sweep.is_opaque; }
+    /// The scripts that bring the touched keys' companions up to date.
+    struct Script {
+        const Touch& touch;
+        std::string command;
+    };
+    [[nodiscard]] std::vector<Script> scripts() const;
+
+    /// One for each key. An erase is remembered in `erased` even if a later command sets the key.
+    std::vector<Touch> touches;
+    std::vector<bool> erased;
+    Sweep sweep;
+    /// Of the last command added: its rules' keys, whether it reads unnamed ones, and its filter.
+    std::vector<Key> keys;
+    bool reads_keyspace = false;
+    Filter filter = Filter::none;
+
+private:
+    Touch& touch(const Rule& rule, std::string_view key, std::uint64_t hash, Touch::Kind kind);
+    void add_sweep(Database db, const Call& call);
+
+    std::unordered_multimap<std::uint64_t, std::size_t> positions_;
+};
+
+/// The reply without Snowshed's own keys.
+[[nodiscard]] std::string filtered(const resp::Reply& reply, Footprint::Filter filter);
+
+}  // namespace snowshed::proxy

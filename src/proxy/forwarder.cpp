@@ -1,0 +1,194 @@
+#include "proxy/forwarder.hpp"
+
+#include <algorithm>
+
+#include "core/joint.hpp"
+#include "proxy/errors.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+/// A larger command gets a connection of its own: it would hold others up, and Redis may close on it.
+constexpr std::size_t largest_shared_command = std::size_t{1} << 20U;
+constexpr unsigned most_random_draws = 100;
+
+void ignore(const Expected<resp::Reply>& /*reply*/) {}
+
+/// WAIT counts the replicas that have this connection's last write, and the client's writes went on another.
+std::string write_to_wait_for() {
+    return resp::command({"EVAL", "redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])", "1", "snowshed:wait"});
+}
+
+}  // namespace
+
+struct Forwarder::Job {
+    Replies::Serial serial = 0;
+    Footprint footprint;
+    Observation observation;
+    redis::Router::Route route;
+    bool is_script = false;
+    bool is_pinned = false;
+    unsigned draws = 0;
+};
+
+Conduct Conduct::of(bool may_be_seen, bool reads_rules, bool writes_rules) {
+    Conduct conduct;
+    if (may_be_seen) conduct = {effect::sent_write, effect::engine_write};
+    if (reads_rules || writes_rules) {
+        conduct.effects |= writes_rules ? effect::sent_rule_write : effect::sent_rule_read;
+        conduct.waits_for = effect::engine_write | effect::engine_read;
+    }
+    return conduct;
+}
+
+bool Forwarder::concerns_rules(const resp::Command& command) const {
+    const auto& desk = conversation_.desk;
+    if (command.has(resp::Flag::keyspace)) return true;
+    if (command.has(resp::Flag::unknown)) return !desk.engine.rules().all().empty();
+    return std::ranges::any_of(desk.keys, [&](auto key) { return desk.engine.rules().find({conversation_.db, key}) != nullptr; });
+}
+
+void Forwarder::complete(Replies::Serial serial, const Expected<resp::Reply>& reply) {
+    if (reply) return conversation_.replies.complete(serial, reply->frame());
+    conversation_.replies.complete(serial, errors::of(reply.error()));
+}
+
+void Forwarder::forward_get(std::string_view key, std::string_view encoded) {
+    conversation_.desk.upstream->shared().send(
+        route(key), encoded,
+        [this, serial = conversation_.replies.reserve(effect::on_shared)](const auto& reply) { complete(serial, reply); });
+}
+
+Step Forwarder::forward(const Call& call) {
+    auto& desk = conversation_.desk;
+    if (!desk.upstream) {
+        conversation_.replies.send(errors::refusal(call.command, call.args, errors::no_redis));
+        return Step::taken;
+    }
+    desk.keys.clear();
+    resp::find_keys(call.command, call.args, desk.keys);
+    const auto key = desk.keys.empty() ? std::nullopt : std::optional(desk.keys.front());
+    if (pin_.is_held() || call.command.has(resp::Flag::blocking) || call.encoded.size() > largest_shared_command ||
+        concerns_rules(call.command)) {
+        return forward_with_care(call, key);
+    }
+    const auto conduct = Conduct::of(call.command.has(resp::Flag::write) || !key, false, false);
+    if (conversation_.must_wait(conduct.waits_for)) return Step::wait;
+    const auto serial = conversation_.replies.reserve(conduct.effects | effect::on_shared);
+    desk.upstream->shared().send(route(key), call.encoded, [this, serial](const auto& reply) { complete(serial, reply); });
+    return Step::taken;
+}
+
+Step Forwarder::forward_with_care(const Call& call, std::optional<std::string_view> first_key) {
+    auto& desk = conversation_.desk;
+    const auto job = std::make_shared<Job>(Job{.route = route(std::nullopt), .is_script = call.command.has(resp::Flag::script)});
+    auto& footprint = job->footprint;
+    const auto reshaped = footprint.add(desk, conversation_.db, call, desk.random.fraction(), conversation_.last_filled);
+    const auto command = reshaped.empty() ? call.encoded : std::string_view(reshaped);
+    if (desk.engine.rules().all().empty()) footprint.sweep = {};
+
+    const bool blocks = resp::blocks(call.command, call.args);
+    auto conduct = Conduct::of(call.command.has(resp::Flag::write) || !first_key,
+                               !footprint.keys.empty() || footprint.reads_keyspace, footprint.writes());
+    if (blocks) conduct = {static_cast<Effects>(conduct.effects | effect::barrier), effect::all};
+    if (conversation_.must_wait(conduct.waits_for)) return Step::wait;
+    // Had it been sent, its outcome would be unknown, and its keys would have to be deleted.
+    if (const auto outage = footprint.touches.empty() ? std::nullopt : desk.upstream->outage(first_key)) {
+        conversation_.replies.send(errors::of(*outage));
+        return Step::taken;
+    }
+    job->is_pinned = pin_.is_held() || blocks || command.size() > largest_shared_command;
+    if (job->is_pinned && conversation_.must_wait(effect::on_shared)) return Step::wait;
+    if (const auto step = need_debts_paid(footprint)) return *step;
+    if (const auto step = job->is_pinned ? need_pin(first_key) : std::nullopt) return *step;
+
+    job->observation = Observation(desk, conversation_.db, call);
+    job->serial = conversation_.replies.reserve(conduct.effects | (job->is_pinned ? effect::on_pinned : effect::on_shared));
+    if (!job->is_pinned) {
+        send_shared(job, command, first_key);
+        return Step::taken;
+    }
+    if (call.command.name.starts_with("wait") && !pin_.takes_everything()) pin_.send_aside(write_to_wait_for());
+    pin_.send(command, blocks ? Pinned::Expect::late_reply : Pinned::Expect::reply, job->serial,
+              [this, job](const auto& reply) { on_reply(job, reply); });
+    return Step::taken;
+}
+
+std::optional<Step> Forwarder::need_pin(std::optional<std::string_view> key) {
+    if (conversation_.must_wait(effect::on_shared)) return Step::wait;
+    const auto held = pin_.hold(key);
+    if (held) return std::nullopt;
+    conversation_.replies.send(errors::of(held.error()));
+    return Step::taken;
+}
+
+std::optional<Step> Forwarder::need_debts_paid(const Footprint& footprint) {
+    auto& replies = conversation_.replies;
+    if (const auto paid = std::exchange(debts_are_paid_, std::nullopt)) {
+        if (*paid) return std::nullopt;
+        replies.send(errors::delete_pending);
+        return Step::taken;
+    }
+    if (footprint.keys.empty() || !conversation_.desk.engine.has_debts()) return std::nullopt;
+    conversation_.desk.engine.check_paid(
+        footprint.keys, conversation_.callback<bool>([this, serial = replies.reserve(effect::barrier)](bool paid) {
+            debts_are_paid_ = paid;
+            conversation_.replies.complete(serial, "");
+        }));
+    conversation_.waits_for = 0;
+    return Step::wait;
+}
+
+void Forwarder::send_shared(const std::shared_ptr<Job>& job, std::string_view command, std::optional<std::string_view> key) {
+    // A lease is revoked before the write, so that no load can slip in between. Drop-in's tally needs the outcome.
+    auto& router = conversation_.desk.upstream->shared();
+    const auto scripts = job->footprint.scripts();
+    const auto send_scripts = [&](bool drop_in) {
+        for (const auto& [touch, script] : scripts) {
+            if (touch.rule->is_drop_in() == drop_in) router.send(route(touch.key), script, ignore);
+        }
+    };
+    send_scripts(false);
+    router.send(route(key), command, [this, job](const auto& reply) { on_reply(job, reply); });
+    send_scripts(true);
+}
+
+void Forwarder::on_reply(const std::shared_ptr<Job>& job, const Expected<resp::Reply>& reply) {
+    using Filter = Footprint::Filter;
+    auto& footprint = job->footprint;
+    if (reply) job->observation.finish(conversation_.desk.engine, *reply);
+    if (reply && footprint.filter == Filter::random_key && subject_of_companion(reply->text())) {
+        if (++job->draws == most_random_draws) return conversation_.replies.complete(job->serial, resp::nil(job->route.protocol));
+        return conversation_.desk.upstream->shared().send(job->route, resp::command({"RANDOMKEY"}),
+                                                          [this, job](const auto& again) { on_reply(job, again); });
+    }
+    // A script may fail after it has written.
+    if (reply && (!footprint.writes() || (reply->is_error() && !job->is_script))) {
+        if (footprint.filter == Filter::none) return complete(job->serial, reply);
+        return conversation_.replies.complete(job->serial, filtered(*reply, footprint.filter));
+    }
+    auto text = reply ? std::string(reply->frame()) : errors::of(reply.error());
+    if (job->is_pinned) return settle_with_scripts(job->serial, footprint, reply.has_value(), std::move(text));
+    settle(job->serial, footprint, reply.has_value(), std::move(text));
+}
+
+void Forwarder::settle_with_scripts(Replies::Serial serial, Footprint& footprint, bool is_confirmed, std::string reply) {
+    if (!is_confirmed) return settle(serial, footprint, false, std::move(reply));
+    const auto kept = std::make_shared<Footprint>(std::move(footprint));
+    const Joint joint([this, serial, kept, reply = std::move(reply)](const Expected<void>&) { settle(serial, *kept, true, reply); });
+    for (const auto& [touch, script] : kept->scripts()) {
+        conversation_.desk.upstream->shared().send({.db = touch.rule->db, .key = touch.key}, script, joint.part());
+    }
+    joint.close();
+}
+
+void Forwarder::settle(Replies::Serial serial, Footprint& footprint, bool is_confirmed, std::string reply) {
+    if (!footprint.writes()) return conversation_.replies.complete(serial, reply);
+    auto done = conversation_.callback<Expected<void>>([this, serial, reply = std::move(reply)](const Expected<void>& settled) {
+        conversation_.replies.complete(serial, settled || reply.starts_with('-') ? reply : errors::of(settled.error()));
+    });
+    conversation_.desk.engine.settle(std::move(footprint.touches), std::move(footprint.sweep), is_confirmed,
+                                     conversation_.client, std::move(done));
+}
+
+}  // namespace snowshed::proxy

@@ -1,0 +1,198 @@
+#include "proxy/greeter.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "base/text.hpp"
+#include "proxy/errors.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+/// As many as a Redis has unless it is told otherwise.
+constexpr std::int64_t usual_databases = 16;
+/// What is in use when another database or protocol, and so another connection, is about to be.
+constexpr Effects in_redis = effect::on_shared | effect::on_pinned;
+
+}  // namespace
+
+bool is_valid_client_name(std::string_view name) {
+    return std::ranges::all_of(name, [](char letter) { return letter >= '!' && letter <= '~'; });
+}
+
+Greeter::Greeter(Conversation& conversation, PinHolder& pin, Forwarder& forwarder)
+    : conversation_(conversation), pin_(pin), forwarder_(forwarder) {
+    conversation_.standing = standing_at_first();
+}
+
+Greeter::Standing Greeter::standing_at_first() const {
+    const auto& credential = conversation_.desk.credential;
+    return credential.password.empty() && credential.user == "default" ? Standing::trusted : Standing::stranger;
+}
+
+Greeter::Standing Greeter::judge(std::string_view user, std::string_view password) const {
+    const auto& desk = conversation_.desk;
+    const auto& credential = desk.credential;
+    if (user == credential.user && (credential.password.empty() || same_secret(password, credential.password))) {
+        return Standing::trusted;
+    }
+    if (!desk.upstream || credential.is_ours_alone) return Standing::stranger;
+    return user == credential.user && desk.upstream->outage(std::nullopt) ? Standing::stranger : Standing::other_user;
+}
+
+void Greeter::apply(const Change& change) {
+    conversation_.standing = change.standing.value_or(conversation_.standing);
+    conversation_.protocol = change.protocol.value_or(conversation_.protocol);
+    conversation_.db = change.db.value_or(conversation_.db);
+    if (change.name) conversation_.name = *change.name;
+}
+
+Step Greeter::try_on_redis(std::string_view command, Change change) {
+    if (conversation_.must_wait(effect::all)) return Step::wait;
+    if (const auto step = forwarder_.need_pin()) return *step;
+    const auto serial = conversation_.replies.reserve(effect::barrier | effect::on_pinned);
+    pin_.send(command, Pinned::Expect::reply, serial, [this, serial, change = std::move(change)](const Expected<resp::Reply>& reply) {
+        if (reply && !reply->is_error()) {
+            apply(change);
+            pin_.personalise();
+            pin_.connection().set_protocol(conversation_.protocol);
+        }
+        forwarder_.complete(serial, reply);
+    });
+    return Step::taken;
+}
+
+Step Greeter::auth(const Call& call) {
+    auto& replies = conversation_.replies;
+    const auto args = call.args;
+    if (args.size() < 2 || args.size() > 3) {
+        replies.send(args.size() < 2 ? errors::wrong_arity("auth") : std::string(errors::syntax));
+        return Step::taken;
+    }
+    if (args.size() == 2 && standing_at_first() == Standing::trusted) {
+        replies.send(errors::needless_password);
+        return Step::taken;
+    }
+    const auto standing = judge(args.size() == 3 ? args[1] : "default", args.back());
+    if (standing == Standing::other_user || conversation_.standing == Standing::other_user) {
+        return try_on_redis(call.encoded, {.standing = standing == Standing::trusted ? standing : Standing::other_user});
+    }
+    if (standing == Standing::trusted) conversation_.standing = standing;
+    replies.send(standing == Standing::trusted ? resp::ok : errors::wrong_password);
+    return Step::taken;
+}
+
+Step Greeter::hello(const Call& call) {
+    const auto args = call.args;
+    const auto refuse = [&](std::string_view error) {
+        conversation_.replies.send(error);
+        return Step::taken;
+    };
+    Change change;
+    std::vector<std::string_view> without_auth(args.begin(), args.begin() + std::min<long>(2, std::ssize(args)));
+    if (args.size() > 1) {
+        const auto version = parse_integer(args[1]);
+        if (!version) return refuse(errors::bad_protocol_number);
+        if (*version != 2 && *version != 3) return refuse(errors::no_such_protocol);
+        change.protocol = static_cast<resp::Protocol>(*version);
+    }
+    for (std::size_t at = 2; at < args.size();) {
+        if (same_word(args[at], "auth") && at + 2 < args.size()) {
+            change.standing = judge(args[at + 1], args[at + 2]);
+            at += 3;
+        } else if (same_word(args[at], "setname") && at + 1 < args.size()) {
+            if (!is_valid_client_name(args[at + 1])) return refuse(errors::bad_client_name);
+            change.name = args[at + 1];
+            without_auth.insert(without_auth.end(), {args[at], args[at + 1]});
+            at += 2;
+        } else {
+            return refuse(resp::error(fmt::format("ERR Syntax error in HELLO option '{}'", args[at])));
+        }
+    }
+    if (change.standing == Standing::stranger) return refuse(errors::wrong_password);
+    if (change.standing.value_or(conversation_.standing) == Standing::stranger) return refuse(errors::hello_needs_auth);
+    if (change.standing == Standing::other_user || conversation_.standing == Standing::other_user) {
+        return try_on_redis(call.encoded, std::move(change));
+    }
+    if (conversation_.must_wait(in_redis)) return Step::wait;
+    if (pin_.is_held()) return try_on_redis(resp::command(without_auth), std::move(change));
+
+    apply(change);
+    const auto& upstream = conversation_.desk.upstream;
+    if (!upstream || !upstream->last_hello(conversation_.protocol).empty() || upstream->outage(std::nullopt)) {
+        return refuse(welcome());
+    }
+    upstream->ask_hello(conversation_.protocol, [this, serial = conversation_.replies.reserve(effect::barrier)] {
+        conversation_.replies.complete(serial, welcome());
+    });
+    return Step::taken;
+}
+
+std::string Greeter::welcome() const {
+    const auto& upstream = conversation_.desk.upstream;
+    const auto protocol = conversation_.protocol;
+    // With no word from Redis: the oldest version that Snowshed runs in front of.
+    static const auto unheard = resp::command({"server", "redis", "version", "6.2.0", "proto", "", "id", "", "mode", "",
+                                               "role", "master", "modules", ""});
+    const bool is_heard = upstream && !upstream->last_hello(protocol).empty();
+    const auto fields = resp::Reply(is_heard ? upstream->last_hello(protocol) : unheard).elements();
+    std::string out;
+    resp::write_map(out, fields.size() / 2, protocol);
+    for (std::size_t at = 0; at + 1 < fields.size(); at += 2) {
+        const auto name = fields[at].text();
+        out += fields[at].frame();
+        if (name == "proto" || name == "id") {
+            resp::write_integer(out, name == "id" ? static_cast<std::int64_t>(conversation_.id) : static_cast<int>(protocol));
+        } else if (name == "mode") {
+            resp::write_bulk(out, "standalone");
+        } else {
+            out += name == "modules" && !is_heard ? "*0\r\n" : fields[at + 1].frame();
+        }
+    }
+    return out;
+}
+
+Step Greeter::select(const Call& call) {
+    if (call.args.size() != 2) return Step::not_mine;
+    auto& replies = conversation_.replies;
+    const auto& upstream = conversation_.desk.upstream;
+    const auto number = parse_integer(call.args[1]);
+    const auto db = static_cast<Database>(number.value_or(0));
+    const bool is_plausible = number && *number >= 0 && *number <= INT_MAX;
+    if (is_plausible && db == conversation_.db && !pin_.takes_everything()) {
+        replies.send(resp::ok);
+        return Step::taken;
+    }
+    if (conversation_.must_wait(in_redis)) return Step::wait;
+    if (pin_.is_held()) return try_on_redis(call.encoded, {.db = db});
+
+    const bool is_known = is_plausible && upstream && db <= upstream->highest_database;
+    if (is_known || !upstream || upstream->outage(std::nullopt)) {
+        const bool exists = is_known || (is_plausible && *number < usual_databases);
+        if (exists) conversation_.db = db;
+        replies.send(exists ? resp::ok : number ? errors::no_such_database : errors::not_an_integer);
+        return Step::taken;
+    }
+    const auto serial = replies.reserve(effect::barrier);
+    upstream->side().send({}, call.encoded, [this, serial, db, is_usual = is_plausible && db < usual_databases](const Expected<resp::Reply>& reply) {
+        if (reply ? reply->is_error() : !is_usual) return forwarder_.complete(serial, reply);
+        auto& highest = conversation_.desk.upstream->highest_database;
+        if (reply) highest = std::max(highest, db);
+        conversation_.db = db;
+        conversation_.replies.complete(serial, resp::ok);
+    });
+    return Step::taken;
+}
+
+Step Greeter::reset(const Call& call) {
+    if (call.args.size() != 1) return Step::not_mine;
+    if (conversation_.must_wait(effect::all)) return Step::wait;
+    pin_.drop();
+    pin_.state = {};
+    apply({standing_at_first(), resp::Protocol::resp2, 0, ""});
+    conversation_.replies.set_mode(Replies::Mode::on);
+    conversation_.replies.send("+RESET\r\n");
+    return Step::taken;
+}
+
+}  // namespace snowshed::proxy

@@ -1,0 +1,86 @@
+#include "proxy/pin_holder.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+/// Past this, messages for a client that does not read are left to Redis and its own limits.
+constexpr std::size_t most_unsent_messages = std::size_t{4} << 20U;
+
+}  // namespace
+
+bool PinHolder::has_state() const {
+    return state.is_watching || state.in_transaction || state.is_own || state.is_tracking || is_listening() ||
+           conversation_.standing == Conversation::Standing::other_user;
+}
+
+bool PinHolder::takes_everything() const {
+    if (!pinned_) return state.in_transaction;
+    return state.is_watching || state.in_transaction || state.is_tracking || state.is_relaying ||
+           conversation_.standing == Conversation::Standing::other_user ||
+           (pinned_->is_subscribed() && conversation_.protocol == resp::Protocol::resp2);
+}
+
+Expected<void> PinHolder::hold(std::optional<std::string_view> key) {
+    if (pinned_) return {};
+    auto pinned = conversation_.desk.upstream->pin(key, conversation_.db, conversation_.protocol);
+    if (!pinned) return fail(pinned.error());
+    pinned_ = std::move(*pinned);
+    pinned_->set_hooks({.on_unasked = [this](std::string_view frame) { on_unasked(frame); },
+                        .on_broken = [this](const Error&) { on_broken(); }});
+    is_soiled_ = false;
+    is_named_ = false;
+    return {};
+}
+
+void PinHolder::personalise() {
+    is_soiled_ = true;
+    if (!std::exchange(is_named_, true)) send_aside(resp::command({"CLIENT", "SETNAME", conversation_.name}));
+}
+
+void PinHolder::send(std::string_view command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done) {
+    pinned_->send(command, expect, [this, serial, done = std::move(done)](const Expected<resp::Reply>& reply) {
+        last_answered_ = serial;
+        done(reply);
+        plan_release();
+    });
+}
+
+void PinHolder::send_aside(std::string_view command) {
+    pinned_->send(command, Pinned::Expect::reply, [this](const Expected<resp::Reply>&) { plan_release(); });
+}
+
+void PinHolder::plan_release() {
+    if (!pinned_->is_idle() || has_state()) return;
+    // Not from inside the connection's own callback.
+    conversation_.desk.loop.post(conversation_.lifetime.guard([this] {
+        if (pinned_ && pinned_->is_idle() && !has_state()) drop();
+    }));
+}
+
+void PinHolder::drop() {
+    if (!pinned_) return;
+    const bool is_reusable = !is_soiled_ && pinned_->is_idle() && !pinned_->is_broken() && !has_state();
+    if (is_reusable) conversation_.desk.upstream->unpin(std::move(pinned_));
+    pinned_.reset();
+    state = {};
+}
+
+void PinHolder::on_unasked(std::string_view frame) {
+    conversation_.replies.send_after(last_answered_, frame);
+    if (client_.unsent() > most_unsent_messages && pinned_->is_idle()) pinned_->hold();
+}
+
+void PinHolder::on_client_drained() {
+    if (pinned_) pinned_->release();
+}
+
+void PinHolder::on_broken() {
+    // A transaction can be refused to its end. Any other state is lost as it would be with Redis: by a disconnect.
+    const bool in_transaction = std::exchange(state.in_transaction, false);
+    const bool can_go_on = !has_state();
+    drop();
+    state.in_transaction = in_transaction;
+    on_lost_(can_go_on);
+}
+
+}  // namespace snowshed::proxy

@@ -1,0 +1,163 @@
+// Reads that memory can answer. The others are in readings.cpp.
+#include "proxy/reads.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "proxy/set_form.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+struct PlainGet {
+    std::string_view key;
+    std::size_t size = 0;
+};
+
+/// The size is 0 unless the input begins with a whole, well-formed GET of a key under 1000 bytes.
+PlainGet read_plain_get(std::string_view input) {
+    constexpr std::string_view opening = "*2\r\n$3\r\n";
+    constexpr std::string_view name = "get\r\n$";
+    constexpr auto digits_at = opening.size() + name.size();
+    if (input.size() < digits_at + 6 || !input.starts_with(opening)) return {};
+    const auto* const word = input.data() + opening.size();
+    if ((word[0] | 0x20) != 'g' || (word[1] | 0x20) != 'e' || (word[2] | 0x20) != 't') return {};
+    if (std::memcmp(word + 3, name.data() + 3, 3) != 0 || input[digits_at] == '0') return {};
+
+    std::size_t length = 0;
+    auto at = digits_at;
+    for (; at < digits_at + 3 && input[at] >= '0' && input[at] <= '9'; ++at) {
+        length = length * 10 + static_cast<std::size_t>(input[at] - '0');
+    }
+    if (length == 0 || input[at] != '\r' || input.size() < at + length + 4) return {};
+    return {{input.data() + at + 2, length}, at + length + 4};
+}
+
+void write_hit(std::string& out, const Hit& hit, resp::Protocol protocol) {
+    if (hit.outcome == Outcome::missing) [[unlikely]] {
+        out.append(resp::nil(protocol));
+    } else {
+        resp::write_bulk(out, hit.entry->value());
+    }
+}
+
+}  // namespace
+
+bool Reads::must_wait(std::uint64_t key_bits) {
+    if (!conversation_.replies.has(effect::engine_write)) conversation_.keys_being_written = 0;
+    const bool is_being_written = (conversation_.keys_being_written & key_bits) != 0;
+    return conversation_.must_wait(effect::sent_rule_write | (is_being_written ? effect::engine_write : 0));
+}
+
+std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
+    constexpr std::size_t most_at_once = 32;
+    std::array<PlainGet, most_at_once> gets;
+    std::array<std::uint64_t, most_at_once> hashes;
+    auto& engine = conversation_.desk.engine;
+    auto& replies = conversation_.replies;
+    if ((gets[0] = read_plain_get(input)).size == 0) return 0;
+
+    const Pin pin;
+    std::size_t count = 0;
+    for (auto rest = input; gets[count].size != 0;) {
+        hashes[count] = engine.hash({conversation_.db, gets[count].key});
+        engine.index().prefetch_word(hashes[count]);
+        rest.remove_prefix(gets[count].size);
+        if (++count == most_at_once) break;
+        gets[count] = read_plain_get(rest);
+    }
+    const auto late = now_or_later();
+    for (std::size_t i = 0; i < count; ++i) engine.index().prefetch_entry(hashes[i]);
+
+    std::size_t taken = 0;
+    for (std::size_t i = 0; i < count; taken += gets[i++].size) {
+        const auto key = gets[i].key;
+        const bool is_behind = !replies.empty();
+        if (is_behind && replies.has(effect::all & ~effect::on_shared)) {
+            conversation_.note_queued(hashes[i]);
+            if (must_wait(bit_of(hashes[i]))) break;
+        }
+        const auto hit = engine.recall(pin, key, hashes[i], late, !is_behind);
+        if (hit && !hit.starts_refresh) [[likely]] {
+            write_hit(replies.out(), hit, conversation_.protocol);
+            if (hit.entry->value().size() > 65536 && replies.is_full()) return taken + gets[i].size;
+        } else if (const auto* const rule = engine.rules().find({conversation_.db, key})) {
+            if (rule->observe) break;
+            get_one(*rule, key, hashes[i], hit);
+        } else {
+            if (!may_forward) break;
+            forwarder_.forward_get(key, input.substr(taken, gets[i].size));
+        }
+    }
+    return taken;
+}
+
+Step Reads::get(const Call& call) {
+    const auto* const rule = call.args.size() == 2 ? conversation_.rule_of(call.args[1]) : nullptr;
+    if (rule == nullptr) return Step::not_mine;
+    auto& engine = conversation_.desk.engine;
+    const auto key = call.args[1];
+    const auto hash = engine.hash({rule->db, key});
+    if (must_wait(bit_of(hash))) return Step::wait;
+    const Pin pin;
+    const auto hit = engine.recall(pin, key, hash, now_or_later(), takes_early_nil());
+    if (hit && !hit.starts_refresh) {
+        write_hit(conversation_.replies.out(), hit, conversation_.protocol);
+    } else {
+        get_one(*rule, key, hash, hit);
+    }
+    return Step::taken;
+}
+
+Step Reads::get_and_expire(const Call& call) {
+    if (call.args.size() == 2) return get(call);
+    const auto form = SetForm::parse(call.command, call.args);
+    const auto* const rule = form ? conversation_.rule_of(call.args[1]) : nullptr;
+    // A time that has passed makes it a delete.
+    if (rule == nullptr || (form->ttl_is_absolute && *form->ttl <= conversation_.desk.loop.unix_time())) return Step::not_mine;
+    const auto hash = conversation_.desk.engine.hash({rule->db, call.args[1]});
+    if (must_wait(bit_of(hash)) || conversation_.must_wait(effect::sent_rule_read)) return Step::wait;
+    get_one(*rule, call.args[1], hash, {}, std::string(call.encoded));
+    return Step::taken;
+}
+
+Step Reads::get_many(const Call& call) {
+    if (call.args.size() < 2) return Step::not_mine;
+    auto& engine = conversation_.desk.engine;
+    const auto keys = call.args.subspan(1);
+    static thread_local std::vector<std::uint64_t> hashes;
+    static thread_local std::vector<Hit> hits;
+    hashes.clear();
+    hits.clear();
+
+    const Pin pin;
+    std::uint64_t key_bits = 0;
+    for (const auto key : keys) {
+        key_bits |= bit_of(hashes.emplace_back(engine.hash({conversation_.db, key})));
+        engine.index().prefetch_word(hashes.back());
+    }
+    const auto is_ours = [&](std::string_view key) { return conversation_.rule_of(key) != nullptr; };
+    if (std::ranges::none_of(keys, is_ours)) return Step::not_mine;
+    if (must_wait(key_bits)) return Step::wait;
+    const bool has_others = conversation_.replies.has(effect::on_pinned) && !std::ranges::all_of(keys, is_ours);
+    if (has_others && conversation_.must_wait(effect::on_pinned)) return Step::wait;
+
+    constexpr std::size_t look_ahead = 8;
+    const auto late = now_or_later();
+    bool all_hit = true;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+        if (i + look_ahead < keys.size()) engine.index().prefetch_entry(hashes[i + look_ahead]);
+        const auto& hit = hits.emplace_back(engine.recall(pin, keys[i], hashes[i], late, takes_early_nil()));
+        all_hit = all_hit && hit && !hit.starts_refresh;
+    }
+    if (!all_hit) {
+        get_several(keys, hits, key_bits);
+        return Step::taken;
+    }
+    auto& out = conversation_.replies.out();
+    resp::write_array(out, keys.size());
+    for (const auto& hit : hits) write_hit(out, hit, conversation_.protocol);
+    return Step::taken;
+}
+
+}  // namespace snowshed::proxy

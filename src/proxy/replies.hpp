@@ -1,0 +1,107 @@
+// One client's replies, in the order of its commands, and what its unanswered commands are doing.
+//
+// Commands go three ways (memory or the engine, a shared connection, a pinned one) and so could overtake each other.
+// Each says what it does and what it must not pass; one that would pass something waits, and so do all behind it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <string>
+
+#include "base/scheduler.hpp"
+#include "net/stream.hpp"
+
+namespace snowshed::proxy {
+
+/// A set of the bits in `effect`.
+using Effects = std::uint8_t;
+
+namespace effect {
+inline constexpr Effects engine_read = 1U << 0U;
+inline constexpr Effects engine_write = 1U << 1U;
+inline constexpr Effects on_shared = 1U << 2U;
+inline constexpr Effects on_pinned = 1U << 3U;
+/// Sent to Redis, and others may see that it has run.
+inline constexpr Effects sent_write = 1U << 4U;
+/// Sent to Redis, and may read or may write a rule's key.
+inline constexpr Effects sent_rule_read = 1U << 5U;
+inline constexpr Effects sent_rule_write = 1U << 6U;
+/// Nothing passes it.
+inline constexpr Effects barrier = 1U << 7U;
+inline constexpr Effects all = 0xff;
+}  // namespace effect
+
+class Replies {
+public:
+    using Serial = std::uint64_t;
+    enum class Mode : std::uint8_t { on, off, skip_this, skip_next };
+
+    /// `on_progress` is called after a reply has been completed.
+    Replies(net::Stream& stream, Task on_progress) : stream_(stream), on_progress_(std::move(on_progress)) {}
+
+    /// Where to append the reply to the present command, if it has one at once.
+    [[nodiscard]] std::string& out() { return slots_.empty() && mode_ == Mode::on ? stream_.output() : out_behind(); }
+    void send(std::string_view reply) { out().append(reply); }
+
+    /// Keeps the place of a reply that comes later.
+    [[nodiscard]] Serial reserve(Effects effects);
+    void complete(Serial serial, std::string_view reply);
+    /// Sends what nobody asked for, such as a pub/sub message, no sooner than that reply.
+    void send_after(Serial serial, std::string_view frame);
+    /// Runs the task once all earlier replies are out: now, if they are.
+    void when_first(Serial serial, Task task);
+    /// The first reply waits for another client, which may be waiting for a command behind it.
+    void park(Serial serial);
+
+    [[nodiscard]] bool empty() const { return slots_.empty(); }
+    [[nodiscard]] std::size_t size() const { return slots_.size(); }
+    [[nodiscard]] bool has(Effects effects) const { return (under_way_ & effects) != 0; }
+    /// Whether a command that must not pass these has to wait. Parked reads hold nothing up.
+    [[nodiscard]] bool blocks(Effects effects) const {
+        return (under_way_ & (effects | effect::barrier) & (first_is_parked_ ? ~effect::engine_read : ~0)) != 0;
+    }
+    /// The client must take some replies, or Redis give some, before more commands are read.
+    [[nodiscard]] bool is_full() const;
+
+    /// CLIENT REPLY.
+    void set_mode(Mode mode) { mode_ = mode; }
+    [[nodiscard]] Mode mode() const { return mode_; }
+    void end_command() {
+        if (mode_ > Mode::off) mode_ = mode_ == Mode::skip_next ? Mode::skip_this : Mode::on;
+    }
+
+private:
+    struct Rare {
+        Task on_first;
+        std::string trailer;
+    };
+    struct Slot {
+        std::string reply;
+        std::unique_ptr<Rare> rare;
+        Effects effects = 0;
+        bool is_ready = false;
+        bool is_silent = false;
+    };
+
+    std::string& out_behind();
+    Slot& add_slot();
+    Rare& rare_of(Serial serial);
+    void count(Effects effects, int change);
+    void flush();
+
+    net::Stream& stream_;
+    Effects under_way_ = 0;
+    Mode mode_ = Mode::on;
+    bool first_is_parked_ = false;
+    std::deque<Slot> slots_;
+    Serial first_ = 1;
+    /// In every slot but the last, which may still grow.
+    std::size_t held_bytes_ = 0;
+    std::array<int, 8> counts_{};
+    Task on_progress_;
+    std::string discarded_;
+};
+
+}  // namespace snowshed::proxy

@@ -1,0 +1,240 @@
+#include "proxy/session.hpp"
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "base/text.hpp"
+#include "proxy/errors.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+enum class Kind : std::uint8_t {
+    other, get, get_many, get_and_expire, set, change_many, auth, hello, reset, quit, select, ping, info, client,
+    script, subscribe, monitor, transaction, replication,
+};
+
+Kind kind_of(const resp::Command& command) {
+    static const auto* const kinds = [] {
+        auto* const table = new boost::unordered_flat_map<const resp::Command*, Kind>;
+        const auto add = [&](Kind kind, std::initializer_list<std::string_view> names) {
+            for (const auto name : names) table->emplace(&resp::find_command(name), kind);
+        };
+        add(Kind::get, {"get"});
+        add(Kind::get_many, {"mget"});
+        add(Kind::get_and_expire, {"getex"});
+        add(Kind::set, {"set", "setex", "psetex", "setnx"});
+        add(Kind::change_many, {"del", "unlink", "mset"});
+        add(Kind::auth, {"auth"});
+        add(Kind::hello, {"hello"});
+        add(Kind::reset, {"reset"});
+        add(Kind::quit, {"quit"});
+        add(Kind::select, {"select"});
+        add(Kind::ping, {"ping", "echo"});
+        add(Kind::info, {"info"});
+        add(Kind::client, {"client"});
+        add(Kind::script, {"script", "function"});
+        add(Kind::subscribe, {"subscribe", "psubscribe", "ssubscribe", "unsubscribe", "punsubscribe", "sunsubscribe"});
+        add(Kind::monitor, {"monitor"});
+        add(Kind::transaction, {"multi", "watch", "unwatch"});
+        add(Kind::replication, {"sync", "psync", "replconf"});
+        return table;
+    }();
+    const auto found = kinds->find(&command);
+    return found == kinds->end() ? Kind::other : found->second;
+}
+
+/// The first words of a web request. A page in a browser can aim one at this port; Redis hangs up on them too.
+bool is_web_request(const Call& call) {
+    return call.command.has(resp::Flag::unknown) && (same_word(call.args[0], "post") || same_word(call.args[0], "host:"));
+}
+
+}  // namespace
+
+Session::Session(Desk& desk, int descriptor, const net::TlsContext& tls, std::uint64_t id, Task on_over)
+    : stream_(desk.loop, *this, descriptor, tls),
+      conversation_(desk, stream_, id, [this] { on_progress(); }),
+      pin_(conversation_, stream_, [this](bool can_go_on) { can_go_on ? void() : end(); }),
+      on_over_(std::move(on_over)) {}
+
+std::size_t Session::on_data(std::string_view bytes) {
+    using Status = resp::RequestParser::Status;
+    auto& replies = conversation_.replies;
+    auto rest = bytes;
+    while (!rest.empty() && life_ < Life::ending) {
+        if (replies.is_full() || replies.blocks(0)) {
+            conversation_.waits_for = 0;
+            stall();
+            break;
+        }
+        const bool is_trusted = conversation_.standing == Conversation::Standing::trusted;
+        if (is_trusted && !is_parsing_ && replies.mode() == Replies::Mode::on && !pin_.takes_everything()) [[likely]] {
+            const auto taken = reads_.take_gets(rest, conversation_.desk.upstream && !pin_.is_held());
+            rest.remove_prefix(taken);
+            if (taken > 0) continue;
+        }
+        parser_.set_trusted(conversation_.standing != Conversation::Standing::stranger);
+        const auto status = parser_.parse(rest);
+        is_parsing_ = status == Status::incomplete;
+        if (is_parsing_) break;
+        if (status == Status::malformed) {
+            replies.send(resp::error(parser_.error()));
+            end();
+            break;
+        }
+        const auto args = parser_.args();
+        if (!args.empty() && dispatch({resp::find_command(args[0]), args, parser_.encoded()}) == Step::wait) {
+            stall();
+            break;
+        }
+        rest.remove_prefix(parser_.size());
+    }
+    if (life_ != Life::open || is_draining_) [[unlikely]] {
+        on_progress();
+    }
+    return bytes.size() - rest.size();
+}
+
+Step Session::dispatch(const Call& call) {
+    auto& replies = conversation_.replies;
+    if (replies.has(effect::engine_read)) {
+        // Whichever way it is read, a second read of the parked key is no sign that a loader is stuck.
+        const bool reads_one = call.args.size() >= 2 && (call.args.size() == 2 ? call.command.name.ends_with("get") : call.command.name == "getex");
+        conversation_.note_queued(reads_one ? conversation_.desk.engine.hash({conversation_.db, call.args[1]}) : 0);
+    }
+    auto step = offer(call);
+    if (step == Step::not_mine) step = forwarder_.forward(call);
+    if (step == Step::taken) replies.end_command();
+    return step;
+}
+
+Step Session::offer(const Call& call) {
+    const auto kind = kind_of(call.command);
+    if (kind == Kind::quit || is_web_request(call)) {
+        if (kind == Kind::quit) conversation_.replies.send(resp::ok);
+        end();
+        return Step::taken;
+    }
+    if (kind == Kind::reset && call.args.size() == 1) return greeter_.reset(call);
+    if (conversation_.standing == Conversation::Standing::stranger && kind != Kind::auth && kind != Kind::hello) {
+        conversation_.replies.send(errors::refusal(call.command, call.args, errors::no_auth));
+        return Step::taken;
+    }
+    if (kind == Kind::replication) {
+        conversation_.replies.send(errors::no_replication);
+        return Step::taken;
+    }
+    if (pin_.state.is_relaying) return connection_commands_.relay(call);
+    if (pin_.state.in_transaction) return transactions_.add(call);
+    // Redis refuses nearly everything from a subscriber in RESP2, in words of its own.
+    if (pin_.is_listening() && conversation_.protocol == resp::Protocol::resp2 && kind != Kind::subscribe) return Step::not_mine;
+
+    const bool is_shielded = !pin_.takes_everything();
+    switch (kind) {
+        case Kind::get:
+            return is_shielded ? reads_.get(call) : Step::not_mine;
+        case Kind::get_many:
+            return is_shielded ? reads_.get_many(call) : Step::not_mine;
+        case Kind::get_and_expire:
+            return is_shielded ? reads_.get_and_expire(call) : Step::not_mine;
+        case Kind::set:
+            return is_shielded ? writes_.set(call) : Step::not_mine;
+        case Kind::change_many:
+            return is_shielded ? writes_.change_many(call) : Step::not_mine;
+        case Kind::auth:
+            return greeter_.auth(call);
+        case Kind::hello:
+            return greeter_.hello(call);
+        case Kind::select:
+            return greeter_.select(call);
+        case Kind::ping:
+            return connection_commands_.ping(call);
+        case Kind::info:
+            return connection_commands_.info(call);
+        case Kind::client:
+            return connection_commands_.client(call);
+        case Kind::script:
+            return connection_commands_.script(call);
+        case Kind::subscribe:
+            return connection_commands_.subscribe(call);
+        case Kind::monitor:
+            return call.args.size() == 1 ? connection_commands_.relay(call) : Step::not_mine;
+        case Kind::transaction:
+            return transactions_.prepare(call);
+        default:
+            return Step::not_mine;
+    }
+}
+
+void Session::stall() {
+    is_stalled_ = true;
+    stream_.hold();
+}
+
+void Session::on_progress() {
+    const auto& replies = conversation_.replies;
+    if (is_closed_) stream_.discard_output();
+    if (is_stalled_ && !replies.is_full() && !replies.blocks(conversation_.waits_for)) {
+        is_stalled_ = false;
+        stream_.release();
+    }
+    if ((life_ == Life::open && !is_draining_) || std::exchange(check_planned_, true)) return;
+    // Later, since it may end the session; and after the input that has just been released.
+    conversation_.desk.loop.post(conversation_.lifetime.guard([this] { check_life(); }));
+}
+
+void Session::check_life() {
+    check_planned_ = false;
+    if (!left_behind_.empty() && !is_stalled_) {
+        left_behind_.erase(0, on_data(left_behind_));
+        if (!is_stalled_) left_behind_.clear();
+    }
+    // Redis forgets a blocked client that leaves, so that it does not take what nobody will read.
+    if (pin_.is_blocked()) {
+        life_ = Life::ending;
+        is_stalled_ = false;
+        pin_.connection().break_off(Fault::redis, is_draining_ ? "Snowshed is stopping" : "the client has left");
+        return on_progress();
+    }
+    const bool has_work = life_ < Life::ending && (is_stalled_ || (stream_.has_input() && !is_parsing_));
+    const bool is_mid_request = life_ == Life::open && (is_parsing_ || pin_.state.in_transaction || pin_.state.is_watching);
+    if (!conversation_.replies.empty() || has_work || is_mid_request) return;
+
+    leave();
+    if (is_closed_) return Task(std::move(on_over_))();
+    if (std::exchange(life_, Life::finished) != Life::finished) stream_.finish();
+}
+
+void Session::leave() {
+    pin_.drop();
+    if (conversation_.client) conversation_.desk.engine.on_client_left(std::exchange(conversation_.client, nullptr));
+}
+
+void Session::end() {
+    life_ = std::max(life_, Life::ending);
+    on_progress();
+}
+
+void Session::drain() {
+    is_draining_ = true;
+    on_progress();
+}
+
+bool Session::on_end() {
+    life_ = std::max(life_, Life::input_ended);
+    on_progress();
+    return true;
+}
+
+void Session::on_drained() {
+    pin_.on_client_drained();
+    on_progress();
+}
+
+void Session::on_closed(const std::string& /*reason*/) {
+    is_closed_ = true;
+    left_behind_ = stream_.take_input();
+    life_ = std::max(life_, Life::input_ended);
+    on_progress();
+}
+
+}  // namespace snowshed::proxy

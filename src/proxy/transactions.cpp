@@ -1,0 +1,141 @@
+#include "proxy/transactions.hpp"
+
+#include "base/text.hpp"
+#include "proxy/errors.hpp"
+
+namespace snowshed::proxy {
+namespace {
+
+bool changes_replies(const Call& call) {
+    const auto name = call.command.name;
+    return name.ends_with("subscribe") || name == "hello" || name == "auth" || name == "monitor" ||
+           (name == "client" && call.args.size() > 1 && (same_word(call.args[1], "reply") || same_word(call.args[1], "tracking")));
+}
+
+}  // namespace
+
+void Transactions::send(std::string_view command) {
+    const auto serial = conversation_.replies.reserve(effect::on_pinned);
+    pin_.send(command, Pinned::Expect::reply, serial, [this, serial](const auto& reply) { forwarder_.complete(serial, reply); });
+}
+
+Step Transactions::prepare(const Call& call) {
+    const auto name = call.command.name;
+    if (!call.command.accepts(call.args.size()) || !conversation_.desk.upstream) return Step::not_mine;
+    if (name == "unwatch" && !pin_.is_held()) return Step::not_mine;
+    // From here on reads go straight to Redis, and must find this client's writes there.
+    if (conversation_.must_wait(effect::engine_write | effect::engine_read)) return Step::wait;
+    const auto step = forwarder_.need_pin(name == "watch" ? std::optional(call.args[1]) : std::nullopt);
+    if (step == Step::wait) return Step::wait;
+    if (name == "multi") {
+        // Even if there is no connection: what the client has sent after MULTI must not run without it.
+        pin_.state.in_transaction = true;
+        open_ = std::make_shared<Open>(Open{.draw = conversation_.desk.random.fraction(), .db = conversation_.db});
+    }
+    if (step) return *step;
+    if (name != "multi") pin_.state.is_watching = name == "watch";
+    send(call.encoded);
+    return Step::taken;
+}
+
+Step Transactions::add(const Call& call) {
+    const auto name = call.command.name;
+    const bool ends = (name == "exec" || name == "discard") && call.args.size() == 1;
+    if (!pin_.is_held()) {
+        conversation_.replies.send(name == "discard" ? resp::ok : errors::transaction_lost);
+        pin_.state.in_transaction = !ends;
+        return Step::taken;
+    }
+    if (ends && name == "exec" && !open_->is_refused) return execute(call);
+    if (!ends && name != "exec") return queue(call);
+
+    // Redis ends the transaction even when it refuses EXEC's arguments.
+    pin_.state.in_transaction = false;
+    pin_.state.is_watching = false;
+    if (!ends || name == "discard") {
+        send(call.encoded);
+    } else {
+        pin_.send_aside(resp::command({"DISCARD"}));
+        conversation_.replies.send("-EXECABORT Transaction discarded because of previous errors.\r\n");
+    }
+    return Step::taken;
+}
+
+Step Transactions::queue(const Call& call) {
+    auto& open = *open_;
+    auto& desk = conversation_.desk;
+    const auto name = call.command.name;
+    const auto reshaped = open.footprint.add(desk, open.db, call, open.draw, {});
+    if (const auto step = forwarder_.need_debts_paid(open.footprint)) {
+        open.is_refused = open.is_refused || step == Step::taken;
+        return *step;
+    }
+    (void)Observation(desk, open.db, call);
+    send(reshaped.empty() ? call.encoded : reshaped);
+    if (name == "multi" || name == "watch") return Step::taken;  // refused, and the transaction goes on
+
+    if (open.footprint.filter != Footprint::Filter::none) open.filters.emplace_back(open.size, open.footprint.filter);
+    if (const auto db = name == "select" && call.args.size() == 2 ? parse_integer(call.args[1]) : std::nullopt) {
+        open.db = static_cast<Database>(*db);
+        open.selects.emplace_back(open.size, open.db);
+    }
+    if (name == "client" || name == "select" || changes_replies(call)) pin_.soil();
+    open.ends_in_relay = open.ends_in_relay || changes_replies(call);
+    ++open.size;
+    return Step::taken;
+}
+
+Step Transactions::execute(const Call& call) {
+    const auto open = std::exchange(open_, nullptr);
+    if (open->ends_in_relay) {
+        if (conversation_.must_wait(effect::all)) {
+            open_ = open;
+            return Step::wait;
+        }
+        pin_.state = {.is_relaying = true};
+        pin_.connection().relay(call.encoded);
+        return Step::taken;
+    }
+    if (conversation_.desk.engine.rules().all().empty()) open->footprint.sweep = {};
+    // Another user may not be allowed the scripts, and after a SELECT they would run in the wrong database.
+    std::size_t scripts = 0;
+    if (conversation_.standing == Conversation::Standing::trusted && open->selects.empty()) {
+        for (const auto& script : open->footprint.scripts()) {
+            pin_.send_aside(script.command);
+            ++scripts;
+        }
+    }
+    pin_.state.in_transaction = false;
+    pin_.state.is_watching = false;
+    const auto conduct = Conduct::of(true, true, open->footprint.writes());
+    const auto serial =
+        conversation_.replies.reserve(conduct.effects | effect::on_pinned | (open->selects.empty() ? 0 : effect::barrier));
+    pin_.send(call.encoded, Pinned::Expect::reply, serial,
+              [this, serial, open, scripts](const auto& reply) { on_executed(serial, *open, scripts, reply); });
+    return Step::taken;
+}
+
+void Transactions::on_executed(Replies::Serial serial, Open& open, std::size_t scripts, const Expected<resp::Reply>& reply) {
+    if (!reply) return forwarder_.settle(serial, open.footprint, false, errors::of(reply.error()));
+    if (!reply->is_aggregate()) return forwarder_.complete(serial, reply);
+
+    auto results = reply->elements();
+    results.erase(results.end() - static_cast<long>(std::min(scripts, results.size())), results.end());
+    for (const auto& [position, db] : open.selects) {
+        if (position < results.size() && !results[position].is_error()) conversation_.db = db;
+    }
+    std::string text;
+    resp::write_array(text, results.size());
+    auto filter = open.filters.begin();
+    for (std::size_t position = 0; position < results.size(); ++position) {
+        if (filter != open.filters.end() && filter->first == position) {
+            text += filtered(results[position], filter++->second);
+        } else {
+            text += results[position].frame();
+        }
+    }
+    if (scripts > 0) return forwarder_.settle(serial, open.footprint, true, std::move(text));
+    forwarder_.settle_with_scripts(serial, open.footprint, true, std::move(text));
+}
+
+}  // namespace snowshed::proxy

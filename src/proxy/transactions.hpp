@@ -1,0 +1,48 @@
+// MULTI and WATCH, on a pinned connection.
+//
+// Commands are queued in Redis as they come, so its replies are its own. Just before EXEC, a script for each rule's
+// key that was written joins the transaction, and its result is taken out of the reply: a fill that raced a delete
+// is dropped in the same atomic step that made it.
+#pragma once
+
+#include "proxy/forwarder.hpp"
+
+namespace snowshed::proxy {
+
+class Transactions {
+public:
+    Transactions(Conversation& conversation, PinHolder& pin, Forwarder& forwarder)
+        : conversation_(conversation), pin_(pin), forwarder_(forwarder) {}
+
+    /// MULTI, WATCH and UNWATCH outside a transaction.
+    Step prepare(const Call& call);
+    /// Any command inside one.
+    Step add(const Call& call);
+
+private:
+    struct Open {
+        Footprint footprint;
+        /// One jitter for all, so that what was written together expires together.
+        double draw = 0;
+        Database db = 0;
+        std::size_t size = 0;
+        std::vector<std::pair<std::size_t, Footprint::Filter>> filters;
+        /// The SELECTs, by position.
+        std::vector<std::pair<std::size_t, Database>> selects;
+        /// It holds a command after which replies cannot be matched up.
+        bool ends_in_relay = false;
+        bool is_refused = false;
+    };
+
+    Step queue(const Call& call);
+    Step execute(const Call& call);
+    void on_executed(Replies::Serial serial, Open& open, std::size_t scripts, const Expected<resp::Reply>& reply);
+    void send(std::string_view command);
+
+    Conversation& conversation_;
+    PinHolder& pin_;
+    Forwarder& forwarder_;
+    std::shared_ptr<Open> open_;
+};
+
+}  // namespace snowshed::proxy
