@@ -22,7 +22,8 @@ Step ConnectionCommands::answer(std::string_view reply) {
 }
 
 Step ConnectionCommands::ping(const Call& call) {
-    if (pin_.takes_everything() || call.args.size() > 2 || !call.command.accepts(call.args.size())) return Step::not_mine;
+    if (pin_.takes_everything() || call.args.size() > 2 || !call.command.accepts(call.args.size()))
+        return Step::not_mine;
     return call.args.size() == 1 ? answer("+PONG\r\n") : answer(resp::bulk(call.args[1]));
 }
 
@@ -54,10 +55,11 @@ Step ConnectionCommands::client(const Call& call) {
 
     // What only asks leaves nothing behind. The rest, known or not, may set something or give the connection's id.
     const bool only_asks = is_one_of(what, {"list", "kill", "getredir", "trackinginfo"});
-    const auto tracks = same_word(what, "tracking") && call.args.size() > 2 ? std::optional(same_word(call.args[2], "on")) : std::nullopt;
+    const bool is_switch = same_word(what, "tracking") && call.args.size() > 2;
+    const bool tracks = is_switch ? same_word(call.args[2], "on") : pin_.state.is_tracking;
     return send_as_self(call, Pinned::Expect::reply, [this, only_asks, tracks] {
         pin_.state.is_own = pin_.state.is_own || !only_asks;
-        pin_.state.is_tracking = tracks.value_or(pin_.state.is_tracking);
+        pin_.state.is_tracking = tracks;
     });
 }
 
@@ -82,7 +84,9 @@ Step ConnectionCommands::name(const Call& call) {
             if (sets) conversation_.name = given;
         });
     }
-    if (!sets) return conversation_.name.empty() ? answer(resp::nil(conversation_.protocol)) : answer(resp::bulk(conversation_.name));
+    if (!sets)
+        return conversation_.name.empty() ? answer(resp::nil(conversation_.protocol))
+                                          : answer(resp::bulk(conversation_.name));
     if (!is_valid_client_name(call.args[2])) return answer(errors::bad_client_name);
     conversation_.name = call.args[2];
     return answer(resp::ok);
@@ -100,7 +104,8 @@ Step ConnectionCommands::send_on_side(const Call& call) {
     const auto serial = conversation_.replies.reserve(is_setinfo ? 0 : effect::barrier);
     conversation_.desk.upstream->side().send({.protocol = conversation_.protocol}, call.encoded,
                                              [this, serial, is_setinfo](const Expected<resp::Reply>& reply) {
-                                                 if (!reply && is_setinfo) return conversation_.replies.complete(serial, resp::ok);
+                                                 if (!reply && is_setinfo)
+                                                     return conversation_.replies.complete(serial, resp::ok);
                                                  forwarder_.complete(serial, reply);
                                              });
     return Step::taken;
@@ -112,10 +117,11 @@ Step ConnectionCommands::send_as_self(const Call& call, Pinned::Expect expect, T
     if (const auto step = forwarder_.need_pin(is_sharded ? std::optional(call.args[1]) : std::nullopt)) return *step;
     pin_.personalise();
     const auto serial = conversation_.replies.reserve(effect::barrier | effect::on_pinned);
-    pin_.send(call.encoded, expect, serial, [this, serial, on_success = std::move(on_success)](const Expected<resp::Reply>& reply) {
-        if (reply && !reply->is_error()) on_success();
-        forwarder_.complete(serial, reply);
-    });
+    pin_.send(call.encoded, expect, serial,
+              [this, serial, on_success = std::move(on_success)](const Expected<resp::Reply>& reply) {
+                  if (reply && !reply->is_error()) on_success();
+                  forwarder_.complete(serial, reply);
+              });
     return Step::taken;
 }
 

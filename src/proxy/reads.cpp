@@ -1,6 +1,7 @@
 // Reads that memory can answer. The others are in readings.cpp.
 #include "proxy/reads.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -114,7 +115,8 @@ Step Reads::get_and_expire(const Call& call) {
     const auto form = SetForm::parse(call.command, call.args);
     const auto* const rule = form ? conversation_.rule_of(call.args[1]) : nullptr;
     // A time that has passed makes it a delete.
-    if (rule == nullptr || (form->ttl_is_absolute && *form->ttl <= conversation_.desk.loop.unix_time())) return Step::not_mine;
+    if (rule == nullptr || (form->ttl_is_absolute && *form->ttl <= conversation_.desk.loop.unix_time()))
+        return Step::not_mine;
     const auto hash = conversation_.desk.engine.hash({rule->db, call.args[1]});
     if (must_wait(bit_of(hash)) || conversation_.must_wait(effect::sent_rule_read)) return Step::wait;
     get_one(*rule, call.args[1], hash, {}, std::string(call.encoded));
