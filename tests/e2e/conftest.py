@@ -11,6 +11,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Certificates, Daemon, MariaDb, Postgres, Process, Redis, Relay  # noqa: E402
+from harness.items import Items  # noqa: E402
+from harness.mysql import MySql  # noqa: E402
 
 
 def pytest_configure():
@@ -67,3 +69,14 @@ def mariadb(certificates):
 def postgres(certificates):
     with Postgres(certificates) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def mysql(certificates):
+    with MySql(certificates) as server:
+        yield server
+
+
+@pytest.fixture(params=["mariadb", "postgres"])
+def items(request):
+    return Items(request.getfixturevalue(request.param))

@@ -71,15 +71,17 @@ class MariaDb(Database):
                   "--innodb-log-file-size=8M", "--innodb-buffer-pool-size=32M", "--innodb-flush-method=nosync",
                   "--innodb-flush-log-at-trx-commit=2", "--debug-no-sync"]
         self._prepare("mariadb-install-db", *common, "--skip-test-db", "--skip-name-resolve")
+        self.socket = self.folder / "mariadb.sock"
+        self.launch(["/usr/sbin/mariadbd", *common, *self._serving(), f"--ssl-cert={certificates.certificate}",
+                     f"--ssl-key={certificates.key}", *arguments])
+
+    def _serving(self):
         (self.folder / "init.sql").write_text(
             f"CREATE USER IF NOT EXISTS {self.user} IDENTIFIED BY '{self.password}';\n"
             f"GRANT ALL ON *.* TO {self.user} WITH GRANT OPTION;\nCREATE DATABASE IF NOT EXISTS shop;\n")
-        self.socket = self.folder / "mariadb.sock"
-        self.launch([
-            "/usr/sbin/mariadbd", *common, "--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.socket}",
-            f"--init-file={self.folder}/init.sql", "--skip-name-resolve", "--character-set-server=utf8mb4",
-            "--max-connections=500", "--general-log", f"--general-log-file={self.folder}/statements.log",
-            f"--ssl-cert={certificates.certificate}", f"--ssl-key={certificates.key}", *arguments])
+        return ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.socket}",
+                f"--init-file={self.folder}/init.sql", "--skip-name-resolve", "--character-set-server=utf8mb4",
+                "--max-connections=500", "--general-log", f"--general-log-file={self.folder}/statements.log"]
 
     def connect(self, database="shop"):
         return pymysql.connect(host="127.0.0.1", port=self.port, user=self.user, password=self.password,
