@@ -5,10 +5,11 @@ function init(args)
     for key = 1, tonumber(args[1]) do
         requests[key] = wrk.format("GET", "/keys/bench:" .. (key - 1))
     end
-end
-
-function request()
-    return requests[math.random(#requests)]
+    -- Without a function to call for every request, wrk is faster.
+    wrk.path = "/keys/bench:0"
+    if #requests > 1 then
+        request = function() return requests[math.random(#requests)] end
+    end
 end
 
 function done(summary)

@@ -136,7 +136,7 @@ tl::expected<Config, Faults> parse_config(std::string_view text, const std::file
     Reader(config, environment, faults).read_file(*root);
     settle(config, environment, faults);
     if (faults.empty()) return config;
-    std::ranges::stable_sort(faults, {}, &Remark::line);
+    std::ranges::sort(faults, {}, [](const Remark& fault) { return std::tie(fault.line, fault.setting); });
     return tl::unexpected(std::move(faults));
 }
 

@@ -219,6 +219,7 @@ private:
         const auto origin = std::ranges::find(config_.origins, rule.origin, &OriginConfig::name);
         if (origin == config_.origins.end()) {
             std::vector<std::string_view> names;
+            names.reserve(config_.origins.size());
             for (const auto& each : config_.origins) names.push_back(each.name);
             return refuse(rule, "origin",
                           fmt::format("there is no [origin.{}]{}", rule.origin, suggestion(rule.origin, names)));

@@ -11,7 +11,7 @@ Entry to_entry(std::string_view name, const toml::node& node) {
     Entry entry{.name = std::string(name), .line = node.source().begin.line};
     if (const auto* table = node.as_table()) {
         for (const auto& [key, child] : *table) entry.children.push_back(to_entry(key.str(), child));
-        std::ranges::stable_sort(entry.children, {}, &Entry::line);
+        std::ranges::sort(entry.children, {}, &Entry::line);
     } else if (const auto* array = node.as_array()) {
         entry.kind = Entry::Kind::array;
         for (const auto& child : *array) entry.children.push_back(to_entry(name, child));

@@ -67,7 +67,7 @@ private:
     }
 
     [[nodiscard]] std::string last_resort() const {
-        const std::string answer = rule_.options.fallback ? "the fallback" : "-TRYAGAIN (HTTP 503)";
+        const char* const answer = rule_.options.fallback ? "the fallback" : "-TRYAGAIN (HTTP 503)";
         if (rule_.options.stale_if_error == 0ms) return answer;
         return fmt::format("a value up to {} past its TTL, or else {}", format_duration(rule_.options.stale_if_error),
                            answer);
