@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <fstream>
@@ -43,7 +44,12 @@ Expected<Exit> run(const Arguments& arguments) {
     const auto scenarios = chosen_scenarios(arguments);
     if (!scenarios) return fail(scenarios.error());
     std::vector contenders{drill::read_through(std::filesystem::read_symlink("/proc/self/exe"))};
-    for (const auto& program : arguments.all("peer")) contenders.push_back(drill::peer(program));
+    for (const auto& program : arguments.all("peer")) {
+        if (access(program.c_str(), X_OK) != 0) {
+            return fail(Fault::input, "{} cannot be run: {}", program, system_message(errno));
+        }
+        contenders.push_back(drill::peer(std::filesystem::absolute(program)));
+    }
     std::ofstream json;
     const auto unwritable = [&] {
         return fail(Fault::system, "cannot write {}: {}", arguments.text("json"), system_message(errno));

@@ -90,12 +90,11 @@ void Database::collect() {
     load_.cpu_time += lab::cpu_time_of(server_.process().id()) - cpu_time_before_;
     load_.rows_read += static_cast<std::size_t>(server_.number(
         "SELECT COALESCE(SUM(rows_read), 0) FROM information_schema.table_statistics WHERE table_name = 'products'"));
-    // Despite its name, start_time is when the query ended.
     for (const auto& row :
          server_.sql("SELECT FLOOR(UNIX_TIMESTAMP(start_time) * 1000000), FLOOR(TIME_TO_SEC(query_time) * 1000000) "
                      "FROM mysql.slow_log WHERE user_host LIKE 'app%' AND sql_text LIKE '%FROM products%'")) {
-        const std::chrono::microseconds end(std::stoll(row.at(0)));
-        queries_.push_back({end - std::chrono::microseconds(std::stoll(row.at(1))), end});
+        const std::chrono::microseconds begin(std::stoll(row.at(0)));
+        queries_.push_back({begin, begin + std::chrono::microseconds(std::stoll(row.at(1)))});
     }
 }
 

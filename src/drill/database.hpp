@@ -30,6 +30,7 @@ public:
     ~Database();
 
     [[nodiscard]] std::string url() const { return server_.url(); }
+    [[nodiscard]] std::uint16_t port() const { return server_.port(); }
 
     /// Until `begin_run`, queries take no longer than they must and give early values.
     void begin_warming();

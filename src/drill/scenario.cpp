@@ -73,13 +73,15 @@ Ids history_of(const Scenario& scenario) {
     const auto& traffic = scenario.traffic;
     const bool cold = scenario.caches == Caches::cold;
     const auto rows = cold ? spare_rows : traffic.rows;
-    // Every row through every node, the least popular first; then ordinary traffic, for the eviction policy.
-    Ids ids;
-    for (auto rank = rows; rank > 0; --rank)
-        ids.insert(ids.end(), scenario.limits.nodes, cold ? traffic.rows + rank : rank);
+    // Every row through every node, then ordinary traffic for a policy that counts uses, then every row again.
+    // The most popular come last, which leaves a policy that goes by recency with the best contents it can have.
+    Ids pass;
+    for (auto rank = rows; rank > 0; --rank) pass.insert(pass.end(), scenario.limits.nodes, cold ? traffic.rows + rank : rank);
     const auto count = std::size_t{traffic.rows} * 5;
     const auto ordinary = cold ? draw_spare(traffic, count) : draw_zipf(count, rows, traffic.skew, 2);
+    auto ids = pass;
     ids.insert(ids.end(), ordinary.begin(), ordinary.end());
+    ids.insert(ids.end(), pass.begin(), pass.end());
     return ids;
 }
 
