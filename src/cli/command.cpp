@@ -10,12 +10,7 @@ Command demo_command();
 Command drill_command();
 
 std::vector<Command> all_commands() {
-    return {
-#ifdef SNOWSHED_HAS_PROXY
-        serve_command(),
-#endif
-        check_command(), settings_command(), demo_command(), drill_command(),
-    };
+    return {serve_command(), check_command(), settings_command(), demo_command(), drill_command()};
 }
 
 }  // namespace snowshed::cli

@@ -293,6 +293,24 @@ def test_sigterm_answers_what_was_accepted(own, start_daemon):
     assert daemon.child.wait(20) == 0
 
 
+def test_a_client_that_never_reads_cannot_hold_up_the_end(start_daemon, tmp_path):
+    (tmp_path / "empty.db").touch()
+    daemon = start_daemon(f"""
+        origin.db.url = "sqlite:{tmp_path}/empty.db"
+        [[rule]]
+        key = "big:{{size:int}}"
+        origin = "db"
+        query = "SELECT zeroblob(:size) AS bytes"
+        value = "bytes"
+        ttl = "1m"
+    """, http=True)
+    assert get(daemon, "big:500000").body == bytes(500000)
+    with socket.create_connection(("127.0.0.1", daemon.http_port), 20) as connection:
+        connection.sendall(b"GET /keys/big:500000 HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500)
+        assert daemon.stop() == 0
+    assert "time is up" in daemon.log()
+
+
 class Nginx(Process):
     """deploy/nginx.conf as it stands, but for its ports and its folder."""
 
