@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <thread>
+
 namespace snowshed::drill {
 
 // LIMIT keeps the subquery from being merged, so it sleeps once and not once a row.
@@ -64,15 +66,14 @@ void Database::bring_back() {
 }
 
 DatabaseLoad Database::end_run() {
-    auto last_busy = Clock::now();
-    const auto is_idle = [&] {
-        if (server_.number("SELECT COUNT(*) FROM information_schema.processlist "
-                           "WHERE user = 'app' AND command != 'Sleep'") > 0) {
-            last_busy = Clock::now();
-        }
-        return Clock::now() - last_busy > 100ms;
-    };
-    (void)lab::eventually(is_idle, 10s);
+    // Seldom, because asking takes CPU time too.
+    const auto deadline = Clock::now() + 10s;
+    for (int idle = 0; idle < 2 && Clock::now() < deadline; std::this_thread::sleep_for(100ms)) {
+        const auto busy = server_.number(
+            "SELECT COUNT(*) FROM information_schema.processlist "
+            "WHERE user = 'app' AND command != 'Sleep'");
+        idle = busy == 0 ? idle + 1 : 0;
+    }
     collect();
     load_.queries = queries_.size();
     load_.attempts_while_down = attempts_;

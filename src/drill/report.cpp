@@ -8,7 +8,7 @@
 namespace snowshed::drill {
 namespace {
 
-constexpr std::string_view row = "  {:<12.12}{:>8}{:>8}{:>8}{:>9}{:>8}{:>9}{:>8}{:>8}\n";
+constexpr std::string_view row = "  {:<12.12} {:>7} {:>7} {:>7} {:>8} {:>7} {:>8} {:>7} {:>7}\n";
 
 std::string remarks(const Scenario& scenario, const Trial& trial) {
     std::string text;

@@ -47,17 +47,18 @@ Service score(std::span<const Answer> answers) {
 
 std::optional<Duration> time_to_fresh(const Schedule& schedule, std::span<const Answer> answers,
                                       Duration origin_returned) {
-    std::unordered_map<std::uint32_t, Duration> first_read;
-    auto last_behind = origin_returned + reload_allowance;
-    for (auto request = schedule.requests_in(origin_returned); request < answers.size(); ++request) {
+    // Backwards, so that each read meets the last time at which its key was still behind.
+    std::unordered_map<std::uint32_t, Duration> last_behind;
+    auto last_futile = origin_returned;
+    for (auto request = answers.size(); request-- > schedule.requests_in(origin_returned);) {
+        const auto id = schedule.ids[request];
         const auto time = schedule.time_of(request);
-        const auto first = first_read.try_emplace(schedule.ids[request], time).first->second;
-        if (answers[request].ending != Ending::late_value && time - first >= reload_allowance) {
-            last_behind = std::max(last_behind, time);
-        }
+        if (answers[request].ending != Ending::late_value) last_behind.try_emplace(id, time);
+        if (last_behind.contains(id) && last_behind[id] - time >= reload_allowance)
+            last_futile = std::max(last_futile, time);
     }
-    if (last_behind > schedule.time_of(answers.size()) - 500ms) return std::nullopt;
-    return last_behind - origin_returned;
+    if (last_futile > schedule.time_of(answers.size()) - 2 * reload_allowance) return std::nullopt;
+    return last_futile + reload_allowance - origin_returned;
 }
 
 }  // namespace snowshed::drill

@@ -36,12 +36,12 @@ inline constexpr Duration answer_limit = 1s;
 
 [[nodiscard]] Service score(std::span<const Answer> answers);
 
-/// A stale copy is served once more as its reload begins, which says nothing about recovery. So a read counts
-/// as behind only if its key was also read since the return, and at least this long before.
+/// A stale copy is served once more as its reload begins, which says nothing about recovery. So a read counts as
+/// futile only if its key is still behind this long after it.
 inline constexpr Duration reload_allowance = 500ms;
 
-/// How long after the origin's return reads were last behind; at least the allowance. None if they still were in
-/// the schedule's last half second.
+/// From the origin's return to the last futile read, plus the allowance. None if that read came too near the
+/// schedule's end to tell that it was the last.
 [[nodiscard]] std::optional<Duration> time_to_fresh(const Schedule& schedule, std::span<const Answer> answers,
                                                     Duration origin_returned);
 

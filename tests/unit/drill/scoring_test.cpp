@@ -48,12 +48,16 @@ TEST(Score, CountsLateAndLostRepliesAgainstTheContender) {
     EXPECT_EQ(score(answers).p99, Duration::max());
 }
 
-TEST(Score, FreshnessIgnoresTheReadThatStartsAReload) {
+TEST(Score, FreshnessGoesByTheLastReadThatBroughtNoReload) {
     Schedule schedule{.ids = Ids(50, 1), .rate = 10};
     std::vector<Answer> answers(50, {Ending::late_value, 1ms});
-    schedule.ids[49] = 2;
-    answers[49].ending = answers[30].ending = Ending::early_value;
-    EXPECT_EQ(time_to_fresh(schedule, answers, 1s), 2s);
+    EXPECT_EQ(time_to_fresh(schedule, answers, 1s), 500ms);
+
+    // Key 2 is read in vain at 2 s and, much later, once more.
+    schedule.ids[20] = schedule.ids[49] = 2;
+    answers[20].ending = answers[49].ending = Ending::early_value;
+    EXPECT_EQ(time_to_fresh(schedule, answers, 1s), 1500ms);
+
     answers[48].ending = Ending::early_value;
     EXPECT_EQ(time_to_fresh(schedule, answers, 1s), std::nullopt);
 }
@@ -61,8 +65,9 @@ TEST(Score, FreshnessIgnoresTheReadThatStartsAReload) {
 TEST(Trial, BreachesTheBudgetOnlyPastIt) {
     const Scenario scenario{.limits = {.max_concurrency = 32, .max_rate = 100}};
     EXPECT_THAT(breaches(scenario, {.database = {.most_running = 32, .most_in_a_second = 100}}), testing::IsEmpty());
-    EXPECT_THAT(breaches(scenario, {.database = {.most_running = 33, .most_in_a_second = 101}, .service = {.wrong = 1}}),
-                testing::SizeIs(3));
+    EXPECT_THAT(
+        breaches(scenario, {.database = {.most_running = 33, .most_in_a_second = 101}, .service = {.wrong = 1}}),
+        testing::SizeIs(3));
 }
 
 TEST(Scenario, ColdStartScoresFortyThousandReadsOfKeysNeverReadBefore) {
