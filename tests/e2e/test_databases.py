@@ -2,7 +2,6 @@
 import datetime
 import decimal
 import json
-import time
 
 import pytest
 
@@ -152,6 +151,18 @@ def test_timed_out_query_is_ended_in_the_database(server, start_daemon):
         eventually(lambda: client("GET", "item:2") == b"v2")
 
 
+@pytest.mark.parametrize("name", ["mariadb", "mysql"])
+def test_query_that_cannot_be_killed_is_ended_by_the_server(name, request, start_daemon):
+    server = request.getfixturevalue(name)
+    server.sql("CREATE USER single IDENTIFIED BY 'x' WITH MAX_USER_CONNECTIONS 1; GRANT SELECT ON shop.* TO single")
+    url = server.url().replace(f"{server.user}:{server.password}", "single:x")
+    daemon = start_daemon(origin(url, timeout="300ms", max_concurrency=1)
+                          + rule("{n:int}", "SELECT BENCHMARK(:n, RAND()) AS unkillable", value="unkillable"))
+    eventually(lambda: daemon("GET", "1") == b"0")
+    assert daemon("GET", str(10 ** 12)).code == "TRYAGAIN"
+    eventually(lambda: server.running_queries("unkillable") == 0)
+
+
 def test_mysql_types(mysql, start_daemon):
     mysql.sql("CREATE TABLE typed (a BIGINT UNSIGNED, b FLOAT, c DECIMAL(10,2), d DATETIME(3), e JSON, f BLOB,"
               "g BIT(3)); INSERT INTO typed VALUES (18446744073709551615, 0.1, 12.5, '2024-02-29 23:59:58.12',"
@@ -160,7 +171,7 @@ def test_mysql_types(mysql, start_daemon):
         b'{"a":18446744073709551615,"b":0.1,"c":"12.50","d":"2024-02-29T23:59:58.12","e":{"a":[1]},"f":"AP8=","g":5}')
 
 
-def test_tls_is_verified_and_can_be_cancelled(server, certificates, start_daemon, start_relay, tmp_path):
+def test_tls_verifies_the_server(server, certificates, tmp_path):
     def check(url):
         (tmp_path / "check.toml").write_text(origin(url) + rule("k", "SELECT 1 AS one"))
         result = snowshed("check", "-c", tmp_path / "check.toml")
@@ -170,15 +181,21 @@ def test_tls_is_verified_and_can_be_cancelled(server, certificates, start_daemon
     trusted = f"?ca={certificates.ca}"
     status, output = check(server.url() + trusted)
     assert status == 0 and "over TLS" in output
-    for url in (server.url() + "?tls=true", server.url() + f"?ca={Certificates(tmp_path).ca}"):
+    for url in (server.url() + "?tls=true", server.url() + f"?ca={Certificates(tmp_path).ca}",
+                server.url().replace("127.0.0.1", "[::ffff:127.0.0.1]") + trusted):  # not a name in its certificate
         status, output = check(url)
         assert status != 0 and "certificate" in output, output
 
-    items, relay = Items(server, 2), start_relay(server.port)
-    daemon = start_daemon(items.origin(url=server.url(port=relay.port) + trusted, timeout="1s", max_concurrency=1)
-                          + items.rule())
-    eventually(lambda: daemon("GET", "item:1") == b"v1")
-    relay.black_hole()
+
+@pytest.mark.parametrize("stage", ["handshake", "query"])
+def test_silence_under_tls_holds_no_permit_for_ever(items, stage, certificates, start_daemon, start_relay):
+    relay = start_relay(items.server.port)
+    url = items.server.url(port=relay.port) + f"?ca={certificates.ca}"
+    daemon = start_daemon(items.origin(url=url, timeout="500ms", max_concurrency=1) + items.rule())
+    if stage == "query":
+        eventually(lambda: daemon("GET", "item:1") == b"v1")
+    delays = iter([0] if stage == "handshake" else [])
+    relay.reply_delay = lambda: next(delays, 600)
     assert daemon("GET", "item:2").code == "TRYAGAIN"
-    began = time.monotonic()
-    assert daemon.stop() == 0 and time.monotonic() - began < 10
+    relay.reply_delay = 0
+    eventually(lambda: daemon("GET", "item:3") == b"v3")

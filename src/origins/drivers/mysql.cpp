@@ -1,6 +1,7 @@
 // MySQL and MariaDB, through libmariadb's blocking calls: its non-blocking ones block under TLS. The library lets us
 // do its waiting, which is how a blocked call learns of the deadline.
 #include <errmsg.h>
+#include <fcntl.h>
 #include <mysql.h>
 #include <poll.h>
 
@@ -72,8 +73,8 @@ public:
         const Waiting waiting(&wait);
         const auto& server = url_.server;
         const unsigned protocol = server.path.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
-        // Any timeout makes the library wait through us. This one also bounds its retries of a name lookup.
-        const auto seconds = static_cast<unsigned>(wait.millis_left() / 1000 + 1);
+        // Not a limit: it is how soon the TLS handshake, which reads a blocking socket, turns to us to wait.
+        const unsigned seconds = 1;
         const unsigned no = 0;
         mysql_optionsv(mysql_, MARIADB_OPT_IO_WAIT, &Waiting::until_ready);
         mysql_options(mysql_, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
@@ -93,6 +94,8 @@ public:
         if (mysql_real_connect(mysql_, server.path.empty() ? server.host.c_str() : "localhost", url_.user.c_str(),
                                url_.password.c_str(), url_.path.empty() ? nullptr : url_.path.c_str(), server.port,
                                server.path.empty() ? nullptr : server.path.c_str(), CLIENT_MULTI_RESULTS) != nullptr) {
+            // Or a read under TLS would block without asking us.
+            fcntl(mysql_get_socket(mysql_), F_SETFL, O_NONBLOCK);
             return {};
         }
         return fail(Fault::origin, "cannot connect to {}: {}{}", server.to_string(), mysql_error(mysql_),
@@ -104,16 +107,19 @@ public:
     Expected<void> set_up(Millis timeout, Wait& wait) {
         const Waiting waiting(&wait);
         const auto limit = to_millis(timeout + Wait::grace / 2);
-        const auto setting = is_mariadb() ? fmt::format("max_statement_time = {:.3f}", to_seconds(limit))
-                                          : fmt::format("max_execution_time = {}", limit.count());
-        if (mysql_query(mysql_, ("SET NAMES utf8mb4, autocommit = 1, " + setting).c_str()) == 0) return {};
+        // Each server runs only the comment that is meant for it.
+        const auto settings = fmt::format(
+            "SET NAMES utf8mb4, autocommit = 1 /*!50708 , max_execution_time = {} */ /*M!100101 , max_statement_time = "
+            "{:.3f} */",
+            limit.count(), to_seconds(limit));
+        if (mysql_query(mysql_, settings.c_str()) == 0) return {};
         return fail(Fault::origin, "cannot set up the session: {}", mysql_error(mysql_));
     }
 
     std::string server() override {
         const auto version = mysql_get_server_version(mysql_);
-        return fmt::format("{} {}.{}.{}", is_mariadb() ? "MariaDB" : "MySQL", version / 10000, version / 100 % 100,
-                           version % 100);
+        return fmt::format("{} {}.{}.{}", mariadb_connection(mysql_) != 0 ? "MariaDB" : "MySQL", version / 10000,
+                           version / 100 % 100, version % 100);
     }
 
     bool is_stale() override { return has_input(mysql_get_socket(mysql_)); }
@@ -150,8 +156,6 @@ public:
 
 private:
     using Prepared = std::unique_ptr<MYSQL_STMT, my_bool (*)(MYSQL_STMT*)>;
-
-    bool is_mariadb() { return mariadb_connection(mysql_) != 0; }
 
     static bool execute(MYSQL_STMT* statement, std::span<const Argument> arguments) {
         std::vector<MYSQL_BIND> binds;

@@ -1,5 +1,8 @@
 #include "origins/sql/backend.hpp"
 
+#include <atomic>
+
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "origins/pool.hpp"
 #include "origins/sql/query.hpp"
@@ -72,7 +75,14 @@ public:
             arguments.push_back(is_integer(slot) ? Argument(*parse_integer(part)) : Argument(part));
         }
         const auto table = connections_.run(statement.text, arguments, wait);
-        if (table) return values_.read(*table, parts);
+        if (table) {
+            auto loaded = values_.read(*table, parts);
+            if (loaded.front().state == Loaded::State::alias && !warned_of_alias_.test_and_set()) {
+                log::warning("rule {}: a key is spelled otherwise than its row, so its value is never stored",
+                             pattern_.text());
+            }
+            return loaded;
+        }
 
         const auto& [cause, message] = table.error();
         if (cause == Cause::query || cause == Cause::connection) return fail(Fault::origin, "{}", message);
@@ -102,6 +112,7 @@ private:
     KeyPattern pattern_;
     Query query_;
     Values values_;
+    std::atomic_flag warned_of_alias_;
 };
 
 class SqlBackend final : public Backend {

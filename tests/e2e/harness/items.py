@@ -8,12 +8,12 @@ from .waiting import eventually
 # served() returns the name that the query has already read, so a held query answers with an old value.
 _FUNCTION = {
     "mysql": """
-        CREATE TABLE {table}_visit (began DOUBLE, ended DOUBLE) ENGINE=MyISAM;
+        CREATE TABLE {table}_visit (began DOUBLE, ended DOUBLE);
         CREATE FUNCTION {table}_served(id INT, name TEXT, delay DOUBLE, broken BOOLEAN) RETURNS TEXT MODIFIES SQL DATA
         BEGIN
             DECLARE began DOUBLE DEFAULT UNIX_TIMESTAMP(SYSDATE(6));
             IF broken THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'out of order'; END IF;
-            DO GET_LOCK({lock} + id, 60), RELEASE_LOCK({lock} + id);
+            DO GET_LOCK(CONCAT({lock} + id), 60), RELEASE_LOCK(CONCAT({lock} + id));
             IF delay > 0 THEN
                 DO SLEEP(delay);
                 INSERT INTO {table}_visit VALUES (began, UNIX_TIMESTAMP(SYSDATE(6)));
@@ -34,7 +34,7 @@ _FUNCTION = {
             RETURN name;
         END $$ LANGUAGE plpgsql""",
 }
-_LOCK = {"mysql": "SELECT GET_LOCK({}, 60)", "postgres": "SELECT pg_advisory_lock({})"}
+_LOCK = {"mysql": "SELECT GET_LOCK('{}', 60)", "postgres": "SELECT pg_advisory_lock({})"}
 
 
 def toml_table(header, **settings):

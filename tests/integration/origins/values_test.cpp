@@ -68,6 +68,12 @@ TEST_P(Values, ValueRowsAndSeveralPlaceholders) {
     EXPECT_EQ(load_one(rule("count", {.query = "SELECT count(*) AS n FROM t", .value = "n"}), "count"), "3");
 }
 
+TEST_P(Values, ExpressionNeedsNoName) {
+    const auto next = rule("{n:int}", {.query = "SELECT :n + 1"});
+    EXPECT_THAT(load_one(next, "1"), testing::EndsWith(":2}"));
+    EXPECT_THAT(load_one(next, "5000000000"), testing::EndsWith(":5000000001}"));
+}
+
 TEST_P(Values, CommonTypesGiveTheSameJson) {
     sql(fmt::format(R"(CREATE TABLE t (id INTEGER, small SMALLINT, big BIGINT, single {}, wide DOUBLE PRECISION,
         price DECIMAL(10,2), whole DECIMAL(10,2), code CHAR(5), note TEXT, empty TEXT, nothing_at_all TEXT, day DATE,
