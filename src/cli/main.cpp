@@ -78,6 +78,7 @@ Exit run(int count, char** words) {
 int main(int count, char** words) {
     using namespace snowshed::cli;
     std::signal(SIGPIPE, SIG_IGN);  // a peer that leaves is an error to handle, not the end of the program
+    std::signal(SIGXFSZ, SIG_IGN);  // and so is a file that may not grow
     try {
         return static_cast<int>(run(count, words));
     } catch (const std::exception& error) {

@@ -57,6 +57,7 @@ Step ConnectionCommands::client(const Call& call) {
     const bool only_asks = is_one_of(what, {"list", "kill", "getredir", "trackinginfo"});
     const bool is_switch = same_word(what, "tracking") && call.args.size() > 2;
     const bool tracks = is_switch ? same_word(call.args[2], "on") : pin_.state.is_tracking;
+    if (tracks && conversation_.in_cluster()) return answer(errors::not_in_cluster);
     return send_as_self(call, Pinned::Expect::reply, [this, only_asks, tracks] {
         pin_.state.is_own = pin_.state.is_own || !only_asks;
         pin_.state.is_tracking = tracks;
@@ -117,11 +118,11 @@ Step ConnectionCommands::send_as_self(const Call& call, Pinned::Expect expect, T
     if (const auto step = forwarder_.need_pin(is_sharded ? std::optional(call.args[1]) : std::nullopt)) return *step;
     pin_.personalise();
     const auto serial = conversation_.replies.reserve(effect::barrier | effect::on_pinned);
-    pin_.send(call.encoded, expect, serial,
-              [this, serial, on_success = std::move(on_success)](const Expected<resp::Reply>& reply) {
-                  if (reply && !reply->is_error()) on_success();
-                  forwarder_.complete(serial, reply);
-              });
+    pin_.send_keyed(call.args.back(), call.encoded, expect, serial,
+                    [this, serial, on_success = std::move(on_success)](const Expected<resp::Reply>& reply) {
+                        if (reply && !reply->is_error()) on_success();
+                        forwarder_.complete(serial, reply);
+                    });
     return Step::taken;
 }
 

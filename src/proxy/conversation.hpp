@@ -72,6 +72,10 @@ struct Conversation {
         return rule != nullptr && !rule->observe ? rule : nullptr;
     }
 
+    [[nodiscard]] bool in_cluster() const {
+        return desk.upstream && desk.upstream->deployment().directory().is_cluster();
+    }
+
     /// Made when drop-in first needs it.
     const std::shared_ptr<Client>& identity() {
         if (!client) client = std::make_shared<Client>();

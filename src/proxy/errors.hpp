@@ -30,11 +30,25 @@ inline constexpr std::string_view wrong_type = "-WRONGTYPE Operation against a k
 
 inline constexpr std::string_view no_redis =
     "-ERR Snowshed has no Redis: it serves only GET, MGET, SET and DEL, on keys that match a rule\r\n";
-inline constexpr std::string_view no_replication = "-ERR Snowshed does not carry replication: connect to Redis itself\r\n";
+inline constexpr std::string_view no_replication =
+    "-ERR Snowshed does not carry replication: connect to Redis itself\r\n";
 inline constexpr std::string_view delete_pending =
     "-TRYAGAIN Redis has yet to confirm a delete of this key, and may still hold the old value\r\n";
 inline constexpr std::string_view transaction_lost =
     "-TRYAGAIN the connection to Redis broke during this transaction, so none of it runs\r\n";
+
+inline constexpr std::string_view no_cluster = "-ERR This instance has cluster support disabled\r\n";
+inline constexpr std::string_view bad_cursor = "-ERR invalid cursor\r\n";
+inline constexpr std::string_view cross_slot = "-CROSSSLOT Keys in request don't hash to the same slot\r\n";
+inline constexpr std::string_view slot_is_moving = "-TRYAGAIN this key's slot is moving to another shard\r\n";
+inline constexpr std::string_view subscribed_elsewhere =
+    "-ERR this connection is subscribed on another shard of the Cluster: use a second connection\r\n";
+inline constexpr std::string_view spans_shards =
+    "-ERR this command needs every shard of the Cluster, and a transaction runs on one\r\n";
+inline constexpr std::string_view not_in_cluster =
+    "-ERR Snowshed does not carry WAIT, WAITAOF or CLIENT TRACKING to a Cluster\r\n";
+inline constexpr std::string_view one_user_in_cluster =
+    "-WRONGPASS in front of a Cluster, Snowshed admits only the user and password of its Redis URL\r\n";
 
 /// `reason`, unless the command is unknown or has the wrong number of arguments: Redis checks those first.
 [[nodiscard]] std::string refusal(const resp::Command& command, resp::Args args, std::string_view reason);

@@ -45,7 +45,8 @@ bool Forwarder::concerns_rules(const resp::Command& command) const {
     const auto& desk = conversation_.desk;
     if (command.has(resp::Flag::keyspace)) return true;
     if (command.has(resp::Flag::unknown)) return !desk.engine.rules().all().empty();
-    return std::ranges::any_of(desk.keys, [&](auto key) { return desk.engine.rules().find({conversation_.db, key}) != nullptr; });
+    return std::ranges::any_of(desk.keys,
+                               [&](auto key) { return desk.engine.rules().find({conversation_.db, key}) != nullptr; });
 }
 
 void Forwarder::complete(Replies::Serial serial, const Expected<resp::Reply>& reply) {
@@ -55,8 +56,9 @@ void Forwarder::complete(Replies::Serial serial, const Expected<resp::Reply>& re
 
 void Forwarder::forward_get(std::string_view key, std::string_view encoded) {
     conversation_.desk.upstream->shared().send(
-        route(key), encoded,
-        [this, serial = conversation_.replies.reserve(effect::on_shared)](const auto& reply) { complete(serial, reply); });
+        route(key), encoded, [this, serial = conversation_.replies.reserve(effect::on_shared)](const auto& reply) {
+            complete(serial, reply);
+        });
 }
 
 Step Forwarder::forward(const Call& call) {
@@ -75,19 +77,27 @@ Step Forwarder::forward(const Call& call) {
     const auto conduct = Conduct::of(call.command.has(resp::Flag::write) || !key, false, false);
     if (conversation_.must_wait(conduct.waits_for)) return Step::wait;
     const auto serial = conversation_.replies.reserve(conduct.effects | effect::on_shared);
-    desk.upstream->shared().send(route(key), call.encoded, [this, serial](const auto& reply) { complete(serial, reply); });
+    desk.upstream->shared().send(route(key), call.encoded,
+                                 [this, serial](const auto& reply) { complete(serial, reply); });
     return Step::taken;
 }
 
 Step Forwarder::forward_with_care(const Call& call, std::optional<std::string_view> first_key) {
     auto& desk = conversation_.desk;
-    const auto job = std::make_shared<Job>(Job{.route = route(std::nullopt), .is_script = call.command.has(resp::Flag::script)});
+    const auto job =
+        std::make_shared<Job>(Job{.route = route(std::nullopt), .is_script = call.command.has(resp::Flag::script)});
     auto& footprint = job->footprint;
-    const auto reshaped = footprint.add(desk, conversation_.db, call, desk.random.fraction(), conversation_.last_filled);
+    const auto reshaped =
+        footprint.add(desk, conversation_.db, call, desk.random.fraction(), conversation_.last_filled);
     const auto command = reshaped.empty() ? call.encoded : std::string_view(reshaped);
     if (desk.engine.rules().all().empty()) footprint.sweep = {};
 
     const bool blocks = resp::blocks(call.command, call.args);
+    const bool in_cluster = conversation_.in_cluster();
+    if (in_cluster && call.command.name.starts_with("wait")) {
+        conversation_.replies.send(errors::not_in_cluster);
+        return Step::taken;
+    }
     auto conduct = Conduct::of(call.command.has(resp::Flag::write) || !first_key,
                                !footprint.keys.empty() || footprint.reads_keyspace, footprint.writes());
     if (blocks) conduct = {static_cast<Effects>(conduct.effects | effect::barrier), effect::all};
@@ -97,20 +107,24 @@ Step Forwarder::forward_with_care(const Call& call, std::optional<std::string_vi
         conversation_.replies.send(errors::of(*outage));
         return Step::taken;
     }
-    job->is_pinned = pin_.is_held() || blocks || command.size() > largest_shared_command;
-    if (job->is_pinned && conversation_.must_wait(effect::on_shared)) return Step::wait;
+    // A pinned connection reaches only one shard.
+    const bool must_be_refused = pin_.is_listening() && conversation_.protocol == resp::Protocol::resp2;
+    job->is_pinned =
+        blocks || (in_cluster ? must_be_refused : pin_.is_held() || command.size() > largest_shared_command);
+    if (conversation_.must_wait(job->is_pinned ? effect::on_shared : effect::on_pinned)) return Step::wait;
     if (const auto step = need_debts_paid(footprint)) return *step;
     if (const auto step = job->is_pinned ? need_pin(first_key) : std::nullopt) return *step;
 
     job->observation = Observation(desk, conversation_.db, call);
-    job->serial = conversation_.replies.reserve(conduct.effects | (job->is_pinned ? effect::on_pinned : effect::on_shared));
+    job->serial =
+        conversation_.replies.reserve(conduct.effects | (job->is_pinned ? effect::on_pinned : effect::on_shared));
     if (!job->is_pinned) {
         send_shared(job, command, first_key);
         return Step::taken;
     }
     if (call.command.name.starts_with("wait") && !pin_.takes_everything()) pin_.send_aside(write_to_wait_for());
-    pin_.send(command, blocks ? Pinned::Expect::late_reply : Pinned::Expect::reply, job->serial,
-              [this, job](const auto& reply) { on_reply(job, reply); });
+    pin_.send_keyed(first_key.value_or(""), command, blocks ? Pinned::Expect::late_reply : Pinned::Expect::reply,
+                    job->serial, [this, job](const auto& reply) { on_reply(job, reply); });
     return Step::taken;
 }
 
@@ -139,7 +153,8 @@ std::optional<Step> Forwarder::need_debts_paid(const Footprint& footprint) {
     return Step::wait;
 }
 
-void Forwarder::send_shared(const std::shared_ptr<Job>& job, std::string_view command, std::optional<std::string_view> key) {
+void Forwarder::send_shared(const std::shared_ptr<Job>& job, std::string_view command,
+                            std::optional<std::string_view> key) {
     // A lease is revoked before the write, so that no load can slip in between. Drop-in's tally needs the outcome.
     auto& router = conversation_.desk.upstream->shared();
     const auto scripts = job->footprint.scripts();
@@ -158,7 +173,8 @@ void Forwarder::on_reply(const std::shared_ptr<Job>& job, const Expected<resp::R
     auto& footprint = job->footprint;
     if (reply) job->observation.finish(conversation_.desk.engine, *reply);
     if (reply && footprint.filter == Filter::random_key && subject_of_companion(reply->text())) {
-        if (++job->draws == most_random_draws) return conversation_.replies.complete(job->serial, resp::nil(job->route.protocol));
+        if (++job->draws == most_random_draws)
+            return conversation_.replies.complete(job->serial, resp::nil(job->route.protocol));
         return conversation_.desk.upstream->shared().send(job->route, resp::command({"RANDOMKEY"}),
                                                           [this, job](const auto& again) { on_reply(job, again); });
     }
@@ -172,10 +188,12 @@ void Forwarder::on_reply(const std::shared_ptr<Job>& job, const Expected<resp::R
     settle(job->serial, footprint, reply.has_value(), std::move(text));
 }
 
-void Forwarder::settle_with_scripts(Replies::Serial serial, Footprint& footprint, bool is_confirmed, std::string reply) {
+void Forwarder::settle_with_scripts(Replies::Serial serial, Footprint& footprint, bool is_confirmed,
+                                    std::string reply) {
     if (!is_confirmed) return settle(serial, footprint, false, std::move(reply));
     const auto kept = std::make_shared<Footprint>(std::move(footprint));
-    const Joint joint([this, serial, kept, reply = std::move(reply)](const Expected<void>&) { settle(serial, *kept, true, reply); });
+    const Joint joint(
+        [this, serial, kept, reply = std::move(reply)](const Expected<void>&) { settle(serial, *kept, true, reply); });
     for (const auto& [touch, script] : kept->scripts()) {
         conversation_.desk.upstream->shared().send({.db = touch.rule->db, .key = touch.key}, script, joint.part());
     }
@@ -184,7 +202,8 @@ void Forwarder::settle_with_scripts(Replies::Serial serial, Footprint& footprint
 
 void Forwarder::settle(Replies::Serial serial, Footprint& footprint, bool is_confirmed, std::string reply) {
     if (!footprint.writes()) return conversation_.replies.complete(serial, reply);
-    auto done = conversation_.callback<Expected<void>>([this, serial, reply = std::move(reply)](const Expected<void>& settled) {
+    auto done = conversation_.callback<Expected<void>>([this, serial,
+                                                        reply = std::move(reply)](const Expected<void>& settled) {
         conversation_.replies.complete(serial, settled || reply.starts_with('-') ? reply : errors::of(settled.error()));
     });
     conversation_.desk.engine.settle(std::move(footprint.touches), std::move(footprint.sweep), is_confirmed,

@@ -36,8 +36,13 @@ Greeter::Standing Greeter::judge(std::string_view user, std::string_view passwor
     if (user == credential.user && (credential.password.empty() || same_secret(password, credential.password))) {
         return Standing::trusted;
     }
-    if (!desk.upstream || credential.is_ours_alone) return Standing::stranger;
+    if (!desk.upstream || credential.is_ours_alone || conversation_.in_cluster()) return Standing::stranger;
     return user == credential.user && desk.upstream->outage(std::nullopt) ? Standing::stranger : Standing::other_user;
+}
+
+std::string_view Greeter::refusal_of(std::string_view user) const {
+    const bool might_exist = conversation_.in_cluster() && user != conversation_.desk.credential.user;
+    return might_exist ? errors::one_user_in_cluster : errors::wrong_password;
 }
 
 void Greeter::apply(const Change& change) {
@@ -51,14 +56,15 @@ Step Greeter::try_on_redis(std::string_view command, Change change) {
     if (conversation_.must_wait(effect::all)) return Step::wait;
     if (const auto step = forwarder_.need_pin()) return *step;
     const auto serial = conversation_.replies.reserve(effect::barrier | effect::on_pinned);
-    pin_.send(command, Pinned::Expect::reply, serial, [this, serial, change = std::move(change)](const Expected<resp::Reply>& reply) {
-        if (reply && !reply->is_error()) {
-            apply(change);
-            pin_.personalise();
-            pin_.connection().set_protocol(conversation_.protocol);
-        }
-        forwarder_.complete(serial, reply);
-    });
+    pin_.send(command, Pinned::Expect::reply, serial,
+              [this, serial, change = std::move(change)](const Expected<resp::Reply>& reply) {
+                  if (reply && !reply->is_error()) {
+                      apply(change);
+                      pin_.personalise();
+                      pin_.connection().set_protocol(conversation_.protocol);
+                  }
+                  forwarder_.complete(serial, reply);
+              });
     return Step::taken;
 }
 
@@ -75,10 +81,11 @@ Step Greeter::auth(const Call& call) {
     }
     const auto standing = judge(args.size() == 3 ? args[1] : "default", args.back());
     if (standing == Standing::other_user || conversation_.standing == Standing::other_user) {
-        return try_on_redis(call.encoded, {.standing = standing == Standing::trusted ? standing : Standing::other_user});
+        return try_on_redis(call.encoded,
+                            {.standing = standing == Standing::trusted ? standing : Standing::other_user});
     }
     if (standing == Standing::trusted) conversation_.standing = standing;
-    replies.send(standing == Standing::trusted ? resp::ok : errors::wrong_password);
+    replies.send(standing == Standing::trusted ? resp::ok : refusal_of(args.size() == 3 ? args[1] : "default"));
     return Step::taken;
 }
 
@@ -89,6 +96,7 @@ Step Greeter::hello(const Call& call) {
         return Step::taken;
     };
     Change change;
+    std::string_view user;
     std::vector<std::string_view> without_auth(args.begin(), args.begin() + std::min<long>(2, std::ssize(args)));
     if (args.size() > 1) {
         const auto version = parse_integer(args[1]);
@@ -98,7 +106,8 @@ Step Greeter::hello(const Call& call) {
     }
     for (std::size_t at = 2; at < args.size();) {
         if (same_word(args[at], "auth") && at + 2 < args.size()) {
-            change.standing = judge(args[at + 1], args[at + 2]);
+            user = args[at + 1];
+            change.standing = judge(user, args[at + 2]);
             at += 3;
         } else if (same_word(args[at], "setname") && at + 1 < args.size()) {
             if (!is_valid_client_name(args[at + 1])) return refuse(errors::bad_client_name);
@@ -109,7 +118,7 @@ Step Greeter::hello(const Call& call) {
             return refuse(resp::error(fmt::format("ERR Syntax error in HELLO option '{}'", args[at])));
         }
     }
-    if (change.standing == Standing::stranger) return refuse(errors::wrong_password);
+    if (change.standing == Standing::stranger) return refuse(refusal_of(user));
     if (change.standing.value_or(conversation_.standing) == Standing::stranger) return refuse(errors::hello_needs_auth);
     if (change.standing == Standing::other_user || conversation_.standing == Standing::other_user) {
         return try_on_redis(call.encoded, std::move(change));
@@ -132,8 +141,8 @@ std::string Greeter::welcome() const {
     const auto& upstream = conversation_.desk.upstream;
     const auto protocol = conversation_.protocol;
     // With no word from Redis: the oldest version that Snowshed runs in front of.
-    static const auto unheard = resp::command({"server", "redis", "version", "6.2.0", "proto", "", "id", "", "mode", "",
-                                               "role", "master", "modules", ""});
+    static const auto unheard = resp::command(
+        {"server", "redis", "version", "6.2.0", "proto", "", "id", "", "mode", "", "role", "master", "modules", ""});
     const bool is_heard = upstream && !upstream->last_hello(protocol).empty();
     const auto fields = resp::Reply(is_heard ? upstream->last_hello(protocol) : unheard).elements();
     std::string out;
@@ -142,7 +151,8 @@ std::string Greeter::welcome() const {
         const auto name = fields[at].text();
         out += fields[at].frame();
         if (name == "proto" || name == "id") {
-            resp::write_integer(out, name == "id" ? static_cast<std::int64_t>(conversation_.id) : static_cast<int>(protocol));
+            resp::write_integer(
+                out, name == "id" ? static_cast<std::int64_t>(conversation_.id) : static_cast<int>(protocol));
         } else if (name == "mode") {
             resp::write_bulk(out, "standalone");
         } else {
@@ -174,13 +184,15 @@ Step Greeter::select(const Call& call) {
         return Step::taken;
     }
     const auto serial = replies.reserve(effect::barrier);
-    upstream->side().send({}, call.encoded, [this, serial, db, is_usual = is_plausible && db < usual_databases](const Expected<resp::Reply>& reply) {
-        if (reply ? reply->is_error() : !is_usual) return forwarder_.complete(serial, reply);
-        auto& highest = conversation_.desk.upstream->highest_database;
-        if (reply) highest = std::max(highest, db);
-        conversation_.db = db;
-        conversation_.replies.complete(serial, resp::ok);
-    });
+    upstream->side().send(
+        {}, call.encoded,
+        [this, serial, db, is_usual = is_plausible && db < usual_databases](const Expected<resp::Reply>& reply) {
+            if (reply ? reply->is_error() : !is_usual) return forwarder_.complete(serial, reply);
+            auto& highest = conversation_.desk.upstream->highest_database;
+            if (reply) highest = std::max(highest, db);
+            conversation_.db = db;
+            conversation_.replies.complete(serial, resp::ok);
+        });
     return Step::taken;
 }
 

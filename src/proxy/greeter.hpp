@@ -28,6 +28,7 @@ private:
     [[nodiscard]] Standing standing_at_first() const;
     /// `stranger` if the credential is certainly wrong, `other_user` if only Redis can tell.
     [[nodiscard]] Standing judge(std::string_view user, std::string_view password) const;
+    [[nodiscard]] std::string_view refusal_of(std::string_view user) const;
     void apply(const Change& change);
     /// Lets Redis decide, on the pinned connection.
     Step try_on_redis(std::string_view command, Change change);

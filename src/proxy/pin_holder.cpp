@@ -21,15 +21,18 @@ bool PinHolder::takes_everything() const {
 }
 
 Expected<void> PinHolder::hold(std::optional<std::string_view> key) {
-    if (pinned_) return {};
-    auto pinned = conversation_.desk.upstream->pin(key, conversation_.db, conversation_.protocol);
-    if (!pinned) return fail(pinned.error());
-    pinned_ = std::move(*pinned);
+    if (pinned_) return key && conversation_.in_cluster() ? aim(*key) : Expected<void>();
+    auto& upstream = *conversation_.desk.upstream;
+    return upstream.deployment().target(key).map(
+        [&](const redis::Target& target) { adopt(upstream.pin(target, conversation_.db, conversation_.protocol)); });
+}
+
+void PinHolder::adopt(std::unique_ptr<Pinned> pinned) {
+    pinned_ = std::move(pinned);
     pinned_->set_hooks({.on_unasked = [this](std::string_view frame) { on_unasked(frame); },
                         .on_broken = [this](const Error&) { on_broken(); }});
     is_soiled_ = false;
     is_named_ = false;
-    return {};
 }
 
 void PinHolder::personalise() {
@@ -38,11 +41,25 @@ void PinHolder::personalise() {
 }
 
 void PinHolder::send(std::string_view command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done) {
-    pinned_->send(command, expect, [this, serial, done = std::move(done)](const Expected<resp::Reply>& reply) {
-        last_answered_ = serial;
-        done(reply);
-        plan_release();
-    });
+    pinned_->send(command, expect,
+                  [this, serial, slot = state.slot, done = std::move(done)](const Expected<resp::Reply>& reply) {
+                      answer(serial, slot, done, reply);
+                  });
+}
+
+void PinHolder::answer(Replies::Serial serial, std::optional<std::uint16_t> slot, const Pinned::Done& done,
+                       const Expected<resp::Reply>& reply) {
+    last_answered_ = serial;
+    const bool may_redirect = reply && reply->is_error() && conversation_.in_cluster();
+    may_redirect ? done(resp::Reply(instead_of_redirect(*reply, slot))) : done(reply);
+    plan_release();
+}
+
+void PinHolder::end_transaction() {
+    state.in_transaction = false;
+    state.is_watching = false;
+    state.slot.reset();
+    state.opening.clear();
 }
 
 void PinHolder::send_aside(std::string_view command) {

@@ -19,6 +19,10 @@ public:
         bool is_tracking = false;
         /// Its replies can no longer be told apart, as under MONITOR.
         bool is_relaying = false;
+        /// In a Cluster: the slot of what is watched or queued, and what was sent of a transaction before its first
+        /// key.
+        std::optional<std::uint16_t> slot;
+        std::vector<std::string> opening;
     };
 
     /// `on_lost` is called when the connection breaks, with whether the client can carry on without it.
@@ -40,7 +44,14 @@ public:
     /// Its state has left that in which it was opened.
     void soil() { is_soiled_ = true; }
     void send(std::string_view command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done);
+    /// In a Cluster it follows redirects unless `is_bound`, and nothing may be sent behind it meanwhile.
+    void send_keyed(std::string_view key, std::string_view command, Pinned::Expect expect, Replies::Serial serial,
+                    Pinned::Done done);
+    /// In a Cluster: whether it has to stay with its shard.
+    [[nodiscard]] bool is_bound() const;
     void send_aside(std::string_view command);
+    /// The transaction, if there is one, and the watching are over.
+    void end_transaction();
     /// Lets go of the connection whatever it holds. Unanswered commands are never answered.
     void drop();
     void on_client_drained();
@@ -52,6 +63,17 @@ private:
     void on_unasked(std::string_view frame);
     void on_broken();
     void plan_release();
+    void adopt(std::unique_ptr<Pinned> pinned);
+    void answer(Replies::Serial serial, std::optional<std::uint16_t> slot, const Pinned::Done& done,
+                const Expected<resp::Reply>& reply);
+
+    // These are in cluster_pinning.cpp.
+    [[nodiscard]] Expected<void> aim(std::string_view key);
+    void move_to(const redis::Target& target, bool asking);
+    void follow(const std::string& command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done,
+                unsigned redirects_left);
+    [[nodiscard]] std::string_view instead_of_redirect(const resp::Reply& reply,
+                                                       std::optional<std::uint16_t> slot) const;
 
     Conversation& conversation_;
     net::Stream& client_;

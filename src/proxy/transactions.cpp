@@ -9,14 +9,39 @@ namespace {
 bool changes_replies(const Call& call) {
     const auto name = call.command.name;
     return name.ends_with("subscribe") || name == "hello" || name == "auth" || name == "monitor" ||
-           (name == "client" && call.args.size() > 1 && (same_word(call.args[1], "reply") || same_word(call.args[1], "tracking")));
+           (name == "client" && call.args.size() > 1 &&
+            (same_word(call.args[1], "reply") || same_word(call.args[1], "tracking")));
 }
 
 }  // namespace
 
-void Transactions::send(std::string_view command) {
-    const auto serial = conversation_.replies.reserve(effect::on_pinned);
-    pin_.send(command, Pinned::Expect::reply, serial, [this, serial](const auto& reply) { forwarder_.complete(serial, reply); });
+void Transactions::send(std::string_view command, std::optional<std::string_view> key) {
+    const bool binds = key && !pin_.is_bound();
+    const auto serial = conversation_.replies.reserve(effect::on_pinned | (binds ? effect::barrier : 0));
+    const auto done = [this, serial](const auto& reply) { forwarder_.complete(serial, reply); };
+    if (key) return pin_.send_keyed(*key, command, Pinned::Expect::reply, serial, done);
+    if (conversation_.in_cluster() && pin_.state.in_transaction && !pin_.is_bound())
+        pin_.state.opening.emplace_back(command);
+    pin_.send(command, Pinned::Expect::reply, serial, done);
+}
+
+std::optional<std::string_view> Transactions::shard_key(const Call& call) const {
+    if (!conversation_.in_cluster()) return std::nullopt;
+    auto& keys = conversation_.desk.keys;
+    keys.clear();
+    find_slotted(call.command, call.args, keys);
+    return keys.empty() ? std::nullopt : std::optional(keys.front());
+}
+
+std::optional<Step> Transactions::choose_shard(const Call& call) {
+    if (conversation_.must_wait(effect::on_shared | effect::on_pinned)) return Step::wait;
+    open_->is_begun = true;
+    if (!pin_.hold(shard_key(call))) {
+        open_->is_refused = true;
+        if (!pin_.is_held()) return std::nullopt;
+    }
+    pin_.send_aside(pin_.state.opening.emplace_back(resp::command({"MULTI"})));
+    return std::nullopt;
 }
 
 Step Transactions::prepare(const Call& call) {
@@ -25,22 +50,30 @@ Step Transactions::prepare(const Call& call) {
     if (name == "unwatch" && !pin_.is_held()) return Step::not_mine;
     // From here on reads go straight to Redis, and must find this client's writes there.
     if (conversation_.must_wait(effect::engine_write | effect::engine_read)) return Step::wait;
-    const auto step = forwarder_.need_pin(name == "watch" ? std::optional(call.args[1]) : std::nullopt);
+    const bool defers = name == "multi" && conversation_.in_cluster();
+    const auto step = defers ? std::nullopt : forwarder_.need_pin(shard_key(call));
     if (step == Step::wait) return Step::wait;
     if (name == "multi") {
         // Even if there is no connection: what the client has sent after MULTI must not run without it.
         pin_.state.in_transaction = true;
-        open_ = std::make_shared<Open>(Open{.draw = conversation_.desk.random.fraction(), .db = conversation_.db});
+        open_ = std::make_shared<Open>(
+            Open{.draw = conversation_.desk.random.fraction(), .db = conversation_.db, .is_begun = !defers});
     }
     if (step) return *step;
-    if (name != "multi") pin_.state.is_watching = name == "watch";
-    send(call.encoded);
+    if (defers) {
+        conversation_.replies.send(resp::ok);
+        return Step::taken;
+    }
+    if (name == "unwatch") pin_.end_transaction();
+    if (name == "watch") pin_.state.is_watching = true;
+    send(call.encoded, shard_key(call));
     return Step::taken;
 }
 
 Step Transactions::add(const Call& call) {
     const auto name = call.command.name;
     const bool ends = (name == "exec" || name == "discard") && call.args.size() == 1;
+    if (const auto step = open_->is_begun ? std::nullopt : choose_shard(call)) return *step;
     if (!pin_.is_held()) {
         conversation_.replies.send(name == "discard" ? resp::ok : errors::transaction_lost);
         pin_.state.in_transaction = !ends;
@@ -50,8 +83,7 @@ Step Transactions::add(const Call& call) {
     if (!ends && name != "exec") return queue(call);
 
     // Redis ends the transaction even when it refuses EXEC's arguments.
-    pin_.state.in_transaction = false;
-    pin_.state.is_watching = false;
+    pin_.end_transaction();
     if (!ends || name == "discard") {
         send(call.encoded);
     } else {
@@ -65,13 +97,18 @@ Step Transactions::queue(const Call& call) {
     auto& open = *open_;
     auto& desk = conversation_.desk;
     const auto name = call.command.name;
+    if (conversation_.in_cluster() && needs_every_shard(call.args)) {
+        open.is_refused = true;
+        conversation_.replies.send(errors::spans_shards);
+        return Step::taken;
+    }
     const auto reshaped = open.footprint.add(desk, open.db, call, open.draw, {});
     if (const auto step = forwarder_.need_debts_paid(open.footprint)) {
         open.is_refused = open.is_refused || step == Step::taken;
         return *step;
     }
     (void)Observation(desk, open.db, call);
-    send(reshaped.empty() ? call.encoded : reshaped);
+    send(reshaped.empty() ? call.encoded : reshaped, shard_key(call));
     if (name == "multi" || name == "watch") return Step::taken;  // refused, and the transaction goes on
 
     if (open.footprint.filter != Footprint::Filter::none) open.filters.emplace_back(open.size, open.footprint.filter);
@@ -105,17 +142,17 @@ Step Transactions::execute(const Call& call) {
             ++scripts;
         }
     }
-    pin_.state.in_transaction = false;
-    pin_.state.is_watching = false;
+    pin_.end_transaction();
     const auto conduct = Conduct::of(true, true, open->footprint.writes());
-    const auto serial =
-        conversation_.replies.reserve(conduct.effects | effect::on_pinned | (open->selects.empty() ? 0 : effect::barrier));
+    const auto serial = conversation_.replies.reserve(conduct.effects | effect::on_pinned |
+                                                      (open->selects.empty() ? 0 : effect::barrier));
     pin_.send(call.encoded, Pinned::Expect::reply, serial,
               [this, serial, open, scripts](const auto& reply) { on_executed(serial, *open, scripts, reply); });
     return Step::taken;
 }
 
-void Transactions::on_executed(Replies::Serial serial, Open& open, std::size_t scripts, const Expected<resp::Reply>& reply) {
+void Transactions::on_executed(Replies::Serial serial, Open& open, std::size_t scripts,
+                               const Expected<resp::Reply>& reply) {
     if (!reply) return forwarder_.settle(serial, open.footprint, false, errors::of(reply.error()));
     if (!reply->is_aggregate()) return forwarder_.complete(serial, reply);
 

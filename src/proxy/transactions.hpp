@@ -32,12 +32,16 @@ private:
         /// It holds a command after which replies cannot be matched up.
         bool ends_in_relay = false;
         bool is_refused = false;
+        /// In a Cluster, MULTI is not sent until the next command has said which shard it is for.
+        bool is_begun = true;
     };
 
     Step queue(const Call& call);
     Step execute(const Call& call);
     void on_executed(Replies::Serial serial, Open& open, std::size_t scripts, const Expected<resp::Reply>& reply);
-    void send(std::string_view command);
+    [[nodiscard]] std::optional<Step> choose_shard(const Call& call);
+    [[nodiscard]] std::optional<std::string_view> shard_key(const Call& call) const;
+    void send(std::string_view command, std::optional<std::string_view> key = std::nullopt);
 
     Conversation& conversation_;
     PinHolder& pin_;

@@ -39,19 +39,18 @@ void Upstream::remember() {
 void Upstream::ask_hello(resp::Protocol protocol, Task done) {
     side_.send({.protocol = protocol}, resp::command({"HELLO"}),
                [this, protocol, done = std::move(done)](const Expected<resp::Reply>& reply) {
-                   if (reply && reply->is_aggregate()) (protocol == resp::Protocol::resp2 ? hello2_ : hello3_) = reply->frame();
+                   if (reply && reply->is_aggregate())
+                       (protocol == resp::Protocol::resp2 ? hello2_ : hello3_) = reply->frame();
                    done();
                });
 }
 
-Expected<std::unique_ptr<Pinned>> Upstream::pin(std::optional<std::string_view> key, Database db, resp::Protocol protocol) {
-    auto target = deployment_.target(key);
-    if (!target) return fail(target.error());
+std::unique_ptr<Pinned> Upstream::pin(const redis::Target& target, Database db, resp::Protocol protocol) {
     const auto fitting = std::ranges::find_if(idle_, [&](const auto& pinned) {
         return pinned->greeting().db == db && pinned->greeting().protocol == protocol &&
-               pinned->target().endpoint == target->endpoint;
+               pinned->target().endpoint == target.endpoint;
     });
-    if (fitting == idle_.end()) return std::make_unique<Pinned>(loop_, deployment_, std::move(*target), db, protocol);
+    if (fitting == idle_.end()) return std::make_unique<Pinned>(loop_, deployment_, target, db, protocol);
     auto pinned = std::move(*fitting);
     idle_.erase(fitting);
     return pinned;
@@ -59,10 +58,9 @@ Expected<std::unique_ptr<Pinned>> Upstream::pin(std::optional<std::string_view> 
 
 void Upstream::unpin(std::unique_ptr<Pinned> pinned) {
     pinned->release();
-    pinned->set_hooks({.on_unasked = [](std::string_view) {},
-                       .on_broken = [this](const Error&) {
-                           idle_.remove_if([](const auto& each) { return each->is_broken(); });
-                       }});
+    pinned->set_hooks(
+        {.on_unasked = [](std::string_view) {},
+         .on_broken = [this](const Error&) { idle_.remove_if([](const auto& each) { return each->is_broken(); }); }});
     idle_.push_front(std::move(pinned));
     if (idle_.size() > most_idle) idle_.pop_back();
     idle_timer_.by(loop_.now() + idle_lasts, [this] { idle_.clear(); });

@@ -3,8 +3,8 @@
 #include <list>
 #include <memory>
 
+#include "proxy/cluster_router.hpp"
 #include "proxy/pinned.hpp"
-#include "redis/router.hpp"
 
 namespace snowshed::proxy {
 
@@ -13,17 +13,16 @@ class Upstream {
 public:
     Upstream(net::Loop& loop, redis::Deployment& deployment);
 
-    [[nodiscard]] redis::Router& shared() { return shared_; }
+    [[nodiscard]] ClusterRouter& shared() { return shared_; }
     /// For commands that change the connection in ways that do not matter to it, or that must pass a busy script.
-    [[nodiscard]] redis::Router& side() { return side_; }
+    [[nodiscard]] ClusterRouter& side() { return side_; }
     [[nodiscard]] redis::Deployment& deployment() { return deployment_; }
 
     /// Why the key's primary, or with no key every primary, is known to be out of reach.
     [[nodiscard]] std::optional<Error> outage(std::optional<std::string_view> key) const;
 
     /// An idle connection if there is one, or else a new one.
-    [[nodiscard]] Expected<std::unique_ptr<Pinned>> pin(std::optional<std::string_view> key, Database db,
-                                                        resp::Protocol protocol);
+    [[nodiscard]] std::unique_ptr<Pinned> pin(const redis::Target& target, Database db, resp::Protocol protocol);
     /// Takes back a connection that is idle and as it was opened.
     void unpin(std::unique_ptr<Pinned> pinned);
 
@@ -43,8 +42,8 @@ private:
 
     net::Loop& loop_;
     redis::Deployment& deployment_;
-    redis::Router shared_;
-    redis::Router side_;
+    ClusterRouter shared_;
+    ClusterRouter side_;
     std::list<std::unique_ptr<Pinned>> idle_;
     Timer idle_timer_;
     std::string hello2_;

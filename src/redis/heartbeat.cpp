@@ -29,22 +29,33 @@ Heartbeat::Heartbeat(net::Loop& loop, const Directory& directory, const net::End
                 {.on_ready = [this](const Welcome&) { pipeline_.subscribe(channel_); },
                  .on_push = [this](const resp::Reply& push) { on_push(push); }}),
       next_(loop) {
-    beat();
+    tick();
 }
 
-void Heartbeat::beat() {
-    std::erase_if(counted_until_, [now = loop_.now()](const auto& each) { return each.second < now; });
+void Heartbeat::tick() {
+    const auto now = loop_.now();
+    next_.after(shortest_interval, [this] { tick(); });
+    std::erase_if(counted_until_, [now](const auto& each) { return each.second < now; });
+    if (is_heard_ && pipeline_.ready()) report();
+    if (now < next_beat_ || !pipeline_.idle()) return;
     const auto interval = std::max(shortest_interval, interval_per_node * std::ssize(counted_until_));
-    next_.after(interval, [this] { beat(); });
-    if (!pipeline_.idle()) return;
+    next_beat_ = now + interval;
+    beat(interval);
+}
+
+void Heartbeat::beat(Duration interval) {
+    is_heard_ = false;
     const auto message = fmt::format("{} {} {}", format_version, to_millis(interval * beats_missed).count(), node_);
     pipeline_.send(resp::command({"PUBLISH", channel_, message}), [this](const auto& reply) {
-        if (!reply) return;
-        if (!reply->is_error()) return listener_.on_nodes_seen(static_cast<unsigned>(counted_until_.size()) + 1);
-        if (reply->is_error("NOPERM") && !std::exchange(warned_, true)) {
+        is_heard_ = reply && !reply->is_error();
+        if (reply && reply->is_error("NOPERM") && !std::exchange(warned_, true)) {
             log::warning("Redis forbids the channel {}, so other nodes cannot be counted: set `nodes`", channel_);
         }
     });
+}
+
+void Heartbeat::report() {
+    listener_.on_nodes_seen(static_cast<unsigned>(counted_until_.size()) + 1);
 }
 
 void Heartbeat::on_push(const resp::Reply& push) {
@@ -55,9 +66,7 @@ void Heartbeat::on_push(const resp::Reply& push) {
     const auto span = parse_integer(take_until(message, ' '));
     if (!span || message == node_ || counted_until_.size() >= most_nodes) return;
     const auto until = loop_.now() + std::clamp(Millis(*span), 0ms, longest_count);
-    if (counted_until_.insert_or_assign(std::string(message), until).second) {
-        listener_.on_nodes_seen(static_cast<unsigned>(counted_until_.size()) + 1);
-    }
+    if (counted_until_.insert_or_assign(std::string(message), until).second) report();
 }
 
 }  // namespace snowshed::redis

@@ -19,7 +19,9 @@ public:
     [[nodiscard]] const net::Endpoint& primary() const { return pipeline_.server(); }
 
 private:
-    void beat();
+    void tick();
+    void beat(Duration interval);
+    void report();
     void on_push(const resp::Reply& push);
 
     net::Loop& loop_;
@@ -29,6 +31,8 @@ private:
     Pipeline pipeline_;
     Timer next_;
     std::map<std::string, Time, std::less<>> counted_until_;
+    Time next_beat_;
+    bool is_heard_ = false;  // the last beat went out
     bool warned_ = false;
 };
 

@@ -56,9 +56,12 @@ private:
     Timer report_;
 };
 
+inline constexpr unsigned most_redirects = 16;
+
 struct Redirect {
     /// MOVED, as opposed to ASK.
     bool lasting = false;
+    std::int64_t slot = 0;
     net::Endpoint to;
 
     /// Empty for any other reply.

@@ -1,7 +1,7 @@
 import asyncio
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from .client import Endpoint
 from .process import free_port
@@ -21,6 +21,7 @@ class Relay(Endpoint):
         self.url = f"redis://127.0.0.1:{self.port}"
         self.request_delay = self.reply_delay = self.push_delay = 0
         self._writers = set()
+        self._held_text = None
         self._passing = asyncio.Event()
         self._server = None
         self._loop = asyncio.new_event_loop()
@@ -45,6 +46,14 @@ class Relay(Endpoint):
     def black_hole(self):
         """Accepts connections but passes nothing. As on a real network, what was held arrives after heal()."""
         self._run(self._hold())
+
+    @contextmanager
+    def holding(self, text):
+        """Stalls each connection that carries this text, at that point. What was held then arrives, late."""
+        self._held_text = text
+        yield
+        self._held_text = None
+        self._run(asyncio.sleep(0.1))
 
     def heal(self):
         self._run(self._heal())
@@ -114,6 +123,8 @@ class Relay(Endpoint):
                 due, piece = await pieces.get()
                 await asyncio.sleep(max(0, due - time.monotonic()))
                 await self._passing.wait()
+                while self._held_text and self._held_text in piece:
+                    await asyncio.sleep(0.005)
                 if not piece or writer.is_closing():
                     break
                 writer.write(piece)
