@@ -336,8 +336,9 @@ def test_nginx_is_a_further_tier(daemon, own):
         response = request(nginx.port, f"/keys/{quote(key)}")
         return response.status, response.headers["X-Cache"], response.body
 
-    assert fetch("shared:n é?%41") == (200, "MISS", "n é?%41 1".encode())
-    assert fetch("shared:n é?%41") == (200, "HIT", "n é?%41 1".encode())
+    name = "n é?%41#\r\nX-Injected: 1"
+    assert fetch(f"shared:{name}") == (200, "MISS", f"{name} 1".encode())
+    assert fetch(f"shared:{name}") == (200, "HIT", f"{name} 1".encode())
 
     assert fetch("item:n") == (200, "MISS", b"n 1")
     daemon("DEL", "item:n")
