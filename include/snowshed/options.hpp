@@ -38,6 +38,10 @@ struct Ttl {
         : longest(std::chrono::duration_cast<std::chrono::milliseconds>(limit)) {}
     constexpr Ttl(std::chrono::milliseconds from, std::chrono::milliseconds to) : shortest(from), longest(to) {}
 
+    /// Ten years. It needs `refresh`, or in the daemon a feed, to keep the value right.
+    [[nodiscard]] static constexpr Ttl never() { return std::chrono::days(3650); }
+    [[nodiscard]] constexpr bool is_never() const { return !shortest && longest == never().longest; }
+
     std::optional<std::chrono::milliseconds> shortest{};
     std::chrono::milliseconds longest{};
 };
@@ -49,6 +53,8 @@ struct CacheOptions {
     Ttl ttl{};
     /// The largest share of a TTL that is cut off at random, so that keys do not expire together.
     double jitter = 0.1;
+    /// With `Ttl::never()`: how often values are reloaded, in the background.
+    std::chrono::milliseconds refresh{};
     /// How long past its TTL a value is served at once while it is reloaded.
     std::chrono::milliseconds stale_while_refresh{};
     /// How long past its TTL a value is served when its load fails, times out or is shed.

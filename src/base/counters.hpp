@@ -15,6 +15,7 @@ enum class Counter : std::uint8_t {
     redis_hits,
     queries,
     loaded_keys,
+    filtered,
     unconfirmed,
     stale,
     fallback,
@@ -42,6 +43,7 @@ inline constexpr auto counter_table = std::to_array<CounterInfo>({
     {Counter::redis_hits, "redis_hits", "Reads answered from Redis."},
     {Counter::queries, "queries", "Queries sent to the origin."},
     {Counter::loaded_keys, "loaded_keys", "Keys that those queries asked for."},
+    {Counter::filtered, "filtered", "Reads that the exists filter answered as missing."},
     {Counter::unconfirmed, "unconfirmed", "Reads answered with a copy that Redis could not confirm."},
     {Counter::stale, "stale", "Reads answered with a value past its TTL."},
     {Counter::fallback, "fallback", "Reads answered with the rule's fallback."},
@@ -61,14 +63,14 @@ inline constexpr auto counter_table = std::to_array<CounterInfo>({
 /// One rule's counts. Each thread adds to a stripe of its own, so a hit shares no cache line.
 class Counters {
 public:
-    void add(Counter counter, std::uint64_t amount = 1) const {
+    /// Gives this thread's new count.
+    std::uint64_t add(Counter counter, std::uint64_t amount = 1) const {
         const auto thread = thread_index();
         auto& count = stripes_[std::min(thread, shared_stripe)].counts[static_cast<std::size_t>(counter)];
-        if (thread < shared_stripe) {
-            count.store(count.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
-        } else {
-            count.fetch_add(amount, std::memory_order_relaxed);
-        }
+        if (thread >= shared_stripe) return count.fetch_add(amount, std::memory_order_relaxed) + amount;
+        const auto sum = count.load(std::memory_order_relaxed) + amount;
+        count.store(sum, std::memory_order_relaxed);
+        return sum;
     }
 
     [[nodiscard]] std::uint64_t total(Counter counter) const {

@@ -7,6 +7,7 @@
 #include "core/budget.hpp"
 #include "core/copies.hpp"
 #include "core/fill_time.hpp"
+#include "core/filters.hpp"
 #include "core/journal.hpp"
 #include "core/store.hpp"
 
@@ -25,7 +26,12 @@ struct Context {
 
     /// How long before its end a read refreshes a value that has `life` left.
     [[nodiscard]] Duration refresh_lead(const Rule& rule, Duration life) const {
-        if (!rule.is_drop_in()) return rule.shortest_ttl / 10;
+        if (!rule.is_drop_in()) {
+            const auto& options = rule.options;
+            Duration lead = options.refresh > 0ms ? options.ttl.longest - options.refresh : rule.shortest_ttl / 10;
+            if (!rule.is_fed || filters.is_feed_current(rule, scheduler.now())) return lead;
+            return std::max(lead, rule.shortest_ttl - Copies::reload_unfed_every);
+        }
         const auto for_fill = habits[rule.index].fill_time.patience(rule);
         return std::min(life / 2, std::max<Duration>(for_fill, std::min<Duration>(life / 10, 5s)));
     }
@@ -40,6 +46,7 @@ struct Context {
     std::deque<Habits> habits;
     std::deque<Budget> budgets;
     Copies copies;
+    Filters filters;
 };
 
 /// Longer TTLs, and none at all, are held in memory as this.

@@ -20,24 +20,30 @@ Answer Hit::answer() const {
 void count_outcome(const Rule& rule, Outcome outcome) {
     switch (outcome) {
         case Outcome::unconfirmed:
-            return rule.counters.add(Counter::unconfirmed);
+            rule.counters.add(Counter::unconfirmed);
+            break;
         case Outcome::stale:
-            return rule.counters.add(Counter::stale);
+            rule.counters.add(Counter::stale);
+            break;
         case Outcome::fallback:
-            return rule.counters.add(Counter::fallback);
+            rule.counters.add(Counter::fallback);
+            break;
         case Outcome::shed:
-            return rule.counters.add(Counter::shed);
+            rule.counters.add(Counter::shed);
+            break;
         case Outcome::timeout:
-            return rule.counters.add(Counter::timeout);
+            rule.counters.add(Counter::timeout);
+            break;
         case Outcome::failed:
-            return rule.counters.add(Counter::failed);
+            rule.counters.add(Counter::failed);
+            break;
         case Outcome::fresh:
         case Outcome::missing:
             return;
     }
 }
 
-Hit Copies::recall_with_care(const Entry& entry, bool takes_early_nil) const {
+Hit Copies::recall_with_care(const Entry& entry, std::uint64_t hash, bool takes_early_nil) const {
     const auto& rule = rules_[entry.rule()];
     const auto now = scheduler_.now();
     const bool missing = entry.has(Entry::missing);
@@ -52,7 +58,7 @@ Hit Copies::recall_with_care(const Entry& entry, bool takes_early_nil) const {
         hit.starts_refresh = entry.take_refresh(now, now + pause);
     }
     entry.note_use();
-    rule.counters.add(Counter::memory_hits);
+    hot_keys_.note_hit(hash, rule.counters.add(Counter::memory_hits));
     count_outcome(rule, hit.outcome);
     return hit;
 }
@@ -66,6 +72,7 @@ void Copies::keep(const Rule& rule, std::string_view key, const Copy& copy, Dura
     }
     auto refresh_at = validity.fresh_until - (copy.bytes ? lead : 0s);
     if (validity.is_local) refresh_at = std::min(refresh_at, now + recheck_every);
+    if (rule.is_fed) refresh_at = std::min(refresh_at, now + reload_unfed_every);
     memory_.put(rule, key, copy, flags, refresh_at, now);
 }
 
@@ -74,8 +81,31 @@ bool Copies::forget(KeyView key) {
     if (entry == nullptr) return false;
     const bool had_value = !entry->has(Entry::missing) &&
                            scheduler_.now() - entry->validity().fresh_until < rules_[entry->rule()].window;
-    memory_.erase(entry);
+    erase(*entry);
     return had_value;
+}
+
+void Copies::erase(const Entry& entry) {
+    if (entry.uses() > 0) note_read(rules_[entry.rule()], entry.hash());
+    memory_.erase(&entry);
+}
+
+void Copies::note_read(const Rule& rule, std::uint32_t hash) {
+    if (rule.is_fed) read_lately_[0].add(hash);
+}
+
+bool Copies::is_worth_reloading(const Rule& rule, std::string_view key) const {
+    const auto hash = static_cast<std::uint32_t>(memory_.hash({rule.db, key}));
+    return rule.is_fed && rule.loader && (rule.is_standing() || read_lately_[0].contains(hash) || read_lately_[1].contains(hash));
+}
+
+void Copies::tick() {
+    const auto now = scheduler_.now();
+    hot_keys_.collect(memory_.index(), rules_, now);
+    memory_.collect();
+    if (now - read_lately_since_ < 1min || std::ranges::none_of(rules_.all(), &Rule::is_fed)) return;
+    read_lately_since_ = now;
+    read_lately_[1] = std::exchange(read_lately_[0], RecentHashes(read_lately_size));
 }
 
 void Copies::forget_prefix(KeyView prefix) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/scheduler.hpp"
+#include "core/hot_keys.hpp"
 #include "core/memory.hpp"
 #include "core/rule_set.hpp"
 #include "core/trust.hpp"
@@ -26,6 +27,8 @@ class Copies {
 public:
     /// How often a copy that Redis cannot confirm is reloaded while it is in use.
     static constexpr Duration recheck_every = 5s;
+    /// And how often a fed rule's is while its feed is not current.
+    static constexpr Duration reload_unfed_every = 1min;
 
     Copies(Scheduler& scheduler, const RuleSet& rules, std::size_t capacity, KeyHash hasher)
         : scheduler_(scheduler), rules_(rules), memory_(capacity, hasher) {}
@@ -38,10 +41,10 @@ public:
         const auto validity = entry->validity();
         if (entry->has(Entry::local | Entry::missing) || late >= validity.fresh_until || entry->is_refresh_due(late) ||
             !trust_.is_confirmed(validity.contact, late)) [[unlikely]] {
-            return recall_with_care(*entry, takes_early_nil);
+            return recall_with_care(*entry, hash, takes_early_nil);
         }
         entry->note_use();
-        rules_[entry->rule()].counters.add(Counter::memory_hits);
+        hot_keys_.note_hit(hash, rules_[entry->rule()].counters.add(Counter::memory_hits));
         return {entry, Outcome::fresh};
     }
 
@@ -54,6 +57,15 @@ public:
     /// Says whether there was a value that could have been served.
     bool forget(KeyView key);
     void forget_prefix(KeyView prefix);
+    void erase(const Entry& entry);
+
+    /// A read that memory could not answer.
+    void note_read(const Rule& rule, std::uint32_t hash);
+    /// Whether a key that has just been forgotten is a fed rule's, and was read in the last minute or two.
+    [[nodiscard]] bool is_worth_reloading(const Rule& rule, std::string_view key) const;
+    [[nodiscard]] const HotKeys& hot_keys() const { return hot_keys_; }
+    /// A few times a second.
+    void tick();
 
     void on_contact(const NewContact& contact);
     void on_lost(ContactId contact);
@@ -67,12 +79,16 @@ public:
     [[nodiscard]] std::optional<Answer> last_resort(const Rule& rule, std::string_view key);
 
 private:
-    [[nodiscard]] Hit recall_with_care(const Entry& entry, bool takes_early_nil) const;
+    [[nodiscard]] Hit recall_with_care(const Entry& entry, std::uint64_t hash, bool takes_early_nil) const;
 
     Scheduler& scheduler_;
     const RuleSet& rules_;
     Trust trust_;
     Memory memory_;
+    HotKeys hot_keys_;
+    static constexpr std::size_t read_lately_size = std::size_t{1} << 16U;
+    std::array<RecentHashes, 2> read_lately_{RecentHashes(read_lately_size), RecentHashes(read_lately_size)};
+    Time read_lately_since_;
     /// When the primaries of recent contacts started.
     std::map<ContactId, Time> started_;
 };

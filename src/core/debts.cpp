@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "core/joint.hpp"
+#include "core/signal.hpp"
 
 namespace snowshed {
 namespace {
@@ -54,9 +55,12 @@ bool Debts::covers(KeyView key) const {
                      replays_.contains(context_.store->reach(key.name).contact));
 }
 
-Journal::Record Debts::whole(const Rule& rule, bool owed) const {
-    auto record = single(rule, rule.pattern.prefix(), owed, {});
-    record.is_prefix = true;
+Journal::Record Debts::whole(const Key& prefix, bool owed) const {
+    Journal::Record record{.key = prefix, .is_prefix = true, .owed = owed};
+    record.prefix_size = static_cast<std::uint16_t>(prefix.name.size());
+    for (const auto& rule : context_.rules.all()) {
+        if (rule->overlaps(prefix.view())) record.keep_until = std::max(record.keep_until, single(*rule, {}, owed, {}).keep_until);
+    }
     return record;
 }
 
@@ -81,6 +85,20 @@ void Debts::record(const Journal::Record& record, bool is_quiet, Journal::Done d
         logged.owed = record.is_prefix ? prefixes_.contains(record.key) : keys_.contains(record.key.view());
     }
     context_.journal->put(std::move(logged), std::move(done));
+}
+
+void Debts::clear(const Key& prefix, const std::function<void(Expected<bool>)>& done) {
+    const auto logged = whole(prefix, true);
+    const auto paid = std::make_shared<bool>(false);
+    const Joint joint([paid, done](const Expected<void>& result) { done(result.map([&] { return *paid; })); });
+    const auto debt = owe(logged, false);
+    debt->next_in_line.emplace_back([paid, part = joint.part()](const Expected<void>& swept) {
+        *paid = swept.has_value();
+        part(Expected<void>());
+    });
+    context_.journal->put(logged, joint.part());
+    pay(debt, ignore);
+    joint.close();
 }
 
 std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record, bool is_quiet) {
@@ -133,35 +151,39 @@ void Debts::pay() {
 void Debts::pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done) {
     const auto& key = debt->record.key;
     // Which keys a prefix stands for is for its rule to say, and the library may not have named that yet.
-    const auto is_its_rule = [&](const auto& rule) {
-        const auto& prefix = rule->pattern.prefix();
-        return rule->db == key.db && (prefix.starts_with(key.name) || key.name.starts_with(prefix));
-    };
+    const auto is_its_rule = [&](const auto& rule) { return rule->overlaps(key.view()); };
     if (debt->paying || (debt->record.is_prefix && std::ranges::none_of(context_.rules.all(), is_its_rule))) {
         return done({});
     }
     debt->paying = true;
     ++paying_;
+    debt->in_line = std::exchange(debt->next_in_line, {});
     const auto ended = [this, debt, done](const auto& paid) {
         settle(debt, paid.has_value());
+        for (const auto& tell : std::exchange(debt->in_line, {})) tell(paid ? Expected<void>() : fail(paid.error()));
         done({});
     };
-    if (debt->record.is_prefix) return sweep(key, "", ended);
+    if (debt->record.is_prefix) return sweep(key, true, "", ended);
     context_.store->change(key.view(), {.is_quiet = debt->is_quiet}, ended);
 }
 
-void Debts::sweep(const Key& prefix, const std::string& cursor, const Journal::Done& done) {
-    context_.store->scan(prefix.view(), cursor, [this, prefix, done](Expected<Store::Page> page) {
+// Companions go first. A load that was running then either loses its lease, or has stored before the keys' turn.
+void Debts::sweep(const Key& prefix, bool with_companion, const std::string& cursor, const Journal::Done& done) {
+    context_.store->scan(prefix.view(), with_companion, cursor, [=, this](const Expected<Store::Page>& page) {
         if (!page) return done(fail(page.error()));
-        const Joint joint([this, prefix, done, next = page->next](const Expected<void>& deleted) {
+        const Joint joint([=, this, next = page->next](const Expected<void>& deleted) {
             if (!deleted) return done(deleted);
-            if (!next.empty()) return sweep(prefix, next, done);
-            // The keys that Redis lacked, or that are being loaded, were deleted too.
-            context_.store->signal_flush(done);
+            if (!next.empty()) return sweep(prefix, with_companion, next, done);
+            if (with_companion) return sweep(prefix, false, "", done);
+            // For the copies that Redis did not hold. This node's own echo comes before anyone is answered.
+            context_.store->signal(Signal{.subject = prefix}.name(), [this, done](const Expected<void>& sent) {
+                context_.store->sync(lifetime_.guard([done, sent] { done(sent); }));
+            });
         });
         for (const auto& name : page->keys) {
             const auto* const rule = context_.rules.find({prefix.db, name});
-            if (rule != nullptr && !rule->observe) context_.store->change({prefix.db, name}, {.is_quiet = true}, joint.part());
+            if (rule == nullptr || rule->observe) continue;
+            context_.store->change({prefix.db, name}, {.is_quiet = !with_companion}, joint.part());
         }
         joint.close();
     });
@@ -186,7 +208,7 @@ void Debts::settle(const std::shared_ptr<Debt>& debt, bool paid) {
 void Debts::on_contact(const NewContact& contact) {
     context_.copies.trust().end(unmet_);
     if (unmet_ < std::numeric_limits<ContactId>::max()) context_.copies.trust().lose(++unmet_);
-    if (histories_[contact.shard] == contact.history) return pay();
+    if (knows_history(contact)) return pay();
     replays_[contact.id] = {contact, context_.scheduler.now()};
     publish();
     replay(contact.id, {});
@@ -202,7 +224,7 @@ void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
         if (!replays_.contains(contact)) return;
         if (!page) {
             log::error("{}; every rule's keys will be deleted instead", page.error().message);
-            for (const auto& rule : context_.rules.all()) owe(whole(*rule, true), false);
+            for (const auto& rule : context_.rules.all()) owe(whole({rule->db, rule->pattern.prefix()}, true), false);
             return finish_replay(contact);
         }
         const Joint joint([this, contact, next = page->next](const Expected<void>&) {

@@ -44,16 +44,19 @@ public:
     /// Logs the record and, if it is owed, sees to it that Redis deletes the key or the prefix.
     /// `is_quiet` is for a fill: see Store::Change.
     void record(const Journal::Record& record, bool is_quiet, Journal::Done done);
+    /// Owes a prefix. Calls back once it is logged and has been tried, saying whether Redis now lacks those keys.
+    void clear(const Key& prefix, const std::function<void(Expected<bool>)>& done);
     /// Pays this key's debt now, if it has one, ahead of whatever is sent for it next.
     void pay_first(KeyView key);
 
+    [[nodiscard]] bool knows_history(const NewContact& contact) { return histories_[contact.shard] == contact.history; }
     void on_contact(const NewContact& contact);
     void on_contact_over(ContactId contact);
     /// Tries again what could not be paid.
     void pay();
 
-    /// The record that stands for all of a rule's keys.
-    [[nodiscard]] Journal::Record whole(const Rule& rule, bool owed) const;
+    /// The record that stands for all rules' keys under a prefix.
+    [[nodiscard]] Journal::Record whole(const Key& prefix, bool owed) const;
     /// The record for one key, whose old value had `old_ttl` to live.
     [[nodiscard]] Journal::Record single(const Rule& rule, std::string key, bool owed, Millis old_ttl) const;
 
@@ -64,6 +67,9 @@ private:
         /// Incurred again since the delete that is under way was sent.
         bool renewed = false;
         bool paying = false;
+        /// Who waits for the next attempt, and who for the one under way.
+        std::vector<Journal::Done> next_in_line{};
+        std::vector<Journal::Done> in_line{};
     };
     struct Replay {
         NewContact contact;
@@ -73,7 +79,7 @@ private:
     std::shared_ptr<Debt> owe(const Journal::Record& record, bool is_quiet);
     void collapse(const Journal::Record& record);
     void pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done);
-    void sweep(const Key& prefix, const std::string& cursor, const Journal::Done& done);
+    void sweep(const Key& prefix, bool with_companion, const std::string& cursor, const Journal::Done& done);
     void settle(const std::shared_ptr<Debt>& debt, bool paid);
     void replay(ContactId contact, const Journal::Cursor& cursor);
     void finish_replay(ContactId contact);

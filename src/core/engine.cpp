@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "core/fleet_size.hpp"
 #include "core/observer.hpp"
+#include "core/upkeep.hpp"
 #include "core/writes.hpp"
 
 namespace snowshed {
@@ -47,12 +48,15 @@ struct Engine::Parts {
     Grants grants{context, debts, flights};
     Writes writes{context, debts, flights, grants};
     Observer observer;
+    Upkeep upkeep{context, flights};
+    Needs needs;
     FleetSize fleet;
     std::map<std::string, std::string> notes;
     /// Pushes name no database, so each is tried in all of these.
     std::vector<Database> databases;
     ContactId newest_contact = 0;
     std::list<DebtCheck> debt_checks;
+    std::list<std::shared_ptr<Permit>> borrowed;
     Bytes closed_because;
     Timer ticker;
     Timer checker;
@@ -90,6 +94,8 @@ const Rule& Engine::add_rule(RuleSettings settings) {
     const auto origin_options = settings.origin ? context.budgets.at(*settings.origin).options() : OriginOptions{};
     const auto& rule = context.rules.add(std::move(settings), origin_options);
     context.habits.emplace_back();
+    context.filters.add_rule(rule);
+    parts_->upkeep.add_rule(rule);
     if (std::ranges::count(parts_->databases, rule.db) == 0) parts_->databases.push_back(rule.db);
     if (context.journal == nullptr) return rule;
 
@@ -98,20 +104,26 @@ const Rule& Engine::add_rule(RuleSettings settings) {
     const auto before = parts_->noted(window_note);
     if (before > rule.window.count()) {
         log::info("the stale window of {} has shrunk, so its keys are deleted", rule.pattern.text());
-        parts_->writes.invalidate_rule(rule);
+        parts_->writes.invalidate_prefix({rule.db, rule.pattern.prefix()}, {.call = [](const auto&) {}});
     }
     if (before != rule.window.count()) context.journal->note(window_note, std::to_string(rule.window.count()));
     return rule;
 }
 
+void Engine::on_need(Needs needs) {
+    parts_->context.filters.on_wanted(needs.filter);
+    parts_->needs = std::move(needs);
+}
+
 void Engine::close(const std::string& cause) {
     parts_->closed_because = std::make_shared<const std::string>(cause);
+    parts_->upkeep.stop();
     parts_->flights.close(cause);
     parts_->grants.close(cause);
 }
 
 void Engine::tick() {
-    parts_->context.copies.memory().collect();
+    parts_->context.copies.tick();
     parts_->grants.sweep();
     parts_->ticker.after(250ms, [this] { tick(); });
 }
@@ -124,10 +136,9 @@ void Engine::post(Job job) {
 bool Engine::refresh(const Entry& entry) {
     const auto& rule = rules_[entry.rule()];
     if (rule.is_drop_in()) return false;
-    post([this, &rule, key = std::string(entry.key()), seen = entry.validity().fresh_until]() mutable {
+    post([this, &rule, key = std::string(entry.key()), seen = entry.validity().fresh_until] {
         const auto* const present = copies_.memory().find({rule.db, key});
-        if (present == nullptr || present->validity().fresh_until != seen || parts_->closed_because) return;
-        parts_->flights.refresh(rule, std::move(key));
+        if (present != nullptr && present->validity().fresh_until == seen) parts_->upkeep.on_due(*present);
     });
     return true;
 }
@@ -150,6 +161,56 @@ void Engine::read_all(std::vector<Read> reads, LoadId parent) {
 void Engine::write(Write write, Callback<Expected<Written>> done) {
     post([this, write = std::move(write), done = std::move(done)]() mutable {
         parts_->writes.write(std::move(write), std::move(done));
+    });
+}
+
+void Engine::invalidate_prefix(Key prefix, Callback<Expected<Written>> done) {
+    post([this, prefix = std::move(prefix), done = std::move(done)]() mutable {
+        parts_->writes.invalidate_prefix(prefix, std::move(done));
+    });
+}
+
+void Engine::report_feed(const Rule& rule, Time as_of) {
+    post([this, &rule, as_of] {
+        auto& context = parts_->context;
+        context.filters.report_feed(rule, as_of);
+        const auto lag = std::chrono::ceil<Millis>(context.scheduler.now() - as_of);
+        // A delete that is only queued has reached no other node.
+        if (context.store == nullptr || parts_->debts.any() || lag > 24h) return;
+        const auto name = Signal{Signal::Kind::feed, {rule.db, rule.pattern.text()}, std::max(lag, 0ms)}.name();
+        if (context.store->reach(name).link == Link::up) context.store->signal(name, [](const Expected<void>&) {});
+    });
+}
+
+void Engine::warm(const Rule& rule, std::vector<std::string> keys, bool into_memory, Callback<std::vector<std::string>> done) {
+    post([this, &rule, keys = std::move(keys), into_memory, done = std::move(done)]() mutable {
+        parts_->upkeep.warm(rule, std::move(keys), into_memory, std::move(done));
+    });
+}
+
+void Engine::borrow_permit(OriginId origin, Callback<std::shared_ptr<void>> done) {
+    const auto hand_over = [this, done = std::move(done)](std::shared_ptr<Permit> permit) mutable {
+        if (!permit) return done(nullptr);
+        const auto place = parts_->borrowed.insert(parts_->borrowed.end(), std::move(permit));
+        done(std::shared_ptr<void>(this, [this, place](void*) { post([this, place] { parts_->borrowed.erase(place); }); }));
+    };
+    post([this, origin, hand_over] { parts_->upkeep.borrow_permit(origin, {.call = hand_over}); });
+}
+
+void Engine::begin_filter(const Rule& rule, Callback<Filters::Build> done) {
+    post([this, &rule, done = std::move(done)]() mutable { done(parts_->context.filters.begin(rule)); });
+}
+
+void Engine::finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter, Callback<bool> done) {
+    post([this, &rule, build, filter = std::move(filter), done = std::move(done)]() mutable {
+        done(parts_->context.filters.finish(rule, build, std::move(filter)));
+    });
+}
+
+void Engine::hottest(std::size_t count, bool lately, Callback<std::vector<HotKey>> done) {
+    post([this, count, lately, done = std::move(done)]() mutable {
+        parts_->context.copies.tick();
+        done(copies_.hot_keys().top(count, lately, parts_->context.scheduler.now()));
     });
 }
 
@@ -203,6 +264,8 @@ void Engine::on_contact(const NewContact& contact) {
     if (parts_->newest_contact - contact.id > half_way) on_flushed();
     parts_->newest_contact = contact.id;
     parts_->context.copies.on_contact(contact);
+    parts_->context.filters.lose_all(true);
+    if (!parts_->debts.knows_history(contact) && parts_->needs.warming) parts_->needs.warming(contact.history);
     parts_->debts.on_contact(contact);
     parts_->flights.wake_all();
     parts_->grants.on_contact();
@@ -224,16 +287,29 @@ void Engine::on_ended(ContactId contact) {
 }
 
 void Engine::on_changed(std::string_view key) {
-    if (key == flush_signal) {
-        parts_->grants.on_flush();
-        return on_flushed();
-    }
+    if (const auto signal = Signal::parse(key)) return on_signal(*signal);
     const auto subject = subject_of_companion(key);
     for (const auto db : parts_->databases) on_pushed({db, subject.value_or(key)}, subject.has_value());
 }
 
+void Engine::on_signal(const Signal& signal) {
+    if (signal.kind == Signal::Kind::cleared) return parts_->writes.forget_prefix(signal.subject.view());
+    auto& context = parts_->context;
+    const auto contact = context.store->reach(signal.name()).contact;
+    if (!context.copies.trust().is_confirmed(contact, context.scheduler.now())) return;
+    // It ran after the last confirmation, however long this node has taken to read it.
+    constexpr Duration on_its_way_to_redis = 100ms;
+    const auto as_of = context.copies.trust().confirmed_through(contact) - signal.lag - on_its_way_to_redis;
+    for (const auto& rule : rules_.all()) {
+        if (rule->db != signal.subject.db || rule->pattern.text() != signal.subject.name) continue;
+        // The deletes before it may lie on other shards.
+        context.store->sync(parts_->lifetime.guard([&context, &fed = *rule, as_of] { context.filters.report_feed(fed, as_of); }));
+    }
+}
+
 void Engine::on_pushed(KeyView key, bool is_companion) {
     auto& copies = parts_->context.copies;
+    if (auto& filters = parts_->context.filters; !filters.empty()) filters.note_change(key, hash(key));
     if (is_companion) {
         parts_->flights.on_companion_pushed(key);
         parts_->grants.on_companion_pushed(key);
@@ -249,13 +325,15 @@ void Engine::on_pushed(KeyView key, bool is_companion) {
 
     const auto& rule = rules_[entry->rule()];
     const auto born = entry->has(Entry::awaits_echo) ? std::optional(entry->born()) : std::nullopt;
-    copies.memory().erase(entry);
+    copies.erase(*entry);
     if (born) parts_->flights.verify(rule, std::string(key.name), *born);
+    if (copies.is_worth_reloading(rule, key.name)) parts_->flights.refresh(rule, std::string(key.name));
 }
 
 void Engine::on_flushed() {
     parts_->context.copies.memory().clear();
     parts_->flights.overtake_all();
+    if (parts_->needs.warming) parts_->needs.warming("");
 }
 
 void Engine::on_nodes_seen(unsigned nodes) {

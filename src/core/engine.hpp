@@ -11,7 +11,9 @@
 #include "core/callback.hpp"
 #include "core/contact.hpp"
 #include "core/copies.hpp"
+#include "core/filters.hpp"
 #include "core/journal.hpp"
+#include "core/signal.hpp"
 #include "core/store.hpp"
 #include "core/write.hpp"
 
@@ -41,6 +43,13 @@ public:
     /// The options have been checked with `find_fault`.
     OriginId add_origin(std::string name, const OriginOptions& options);
     const Rule& add_rule(RuleSettings settings);
+    /// What the engine needs others to do for it. Each is called on the engine's thread.
+    struct Needs {
+        /// Redis may have lost its keys. `history` is the new one of the primary that did, or empty after a flush.
+        std::function<void(const std::string& history)> warming;
+        std::function<void(const Rule&)> filter;
+    };
+    void on_need(Needs needs);
     /// Ends every read with this cause, now and from now on, and asks the loaders to stop.
     void close(const std::string& cause);
 
@@ -68,6 +77,21 @@ public:
     /// The keys arrive together, and so can be loaded together. `parent` is the query whose loader blocks on them.
     void read_all(std::vector<Read> reads, LoadId parent = 0);
     void write(Write write, Callback<Expected<Written>> done);
+    /// Every rule's key under the prefix, on every node. It takes two scans of Redis, and is answered after them.
+    void invalidate_prefix(Key prefix, Callback<Expected<Written>> done);
+
+    /// Every change committed before `as_of` has been invalidated and acknowledged. The other nodes are told.
+    void report_feed(const Rule& rule, Time as_of);
+    /// Loads, on spare budget, those of the keys that Redis lacks. Calls back with the ones that failed.
+    void warm(const Rule& rule, std::vector<std::string> keys, bool into_memory, Callback<std::vector<std::string>> done);
+    /// A background permit for a query that is no load. Null once the engine is closed. It may be dropped on any
+    /// thread, while the engine lives.
+    void borrow_permit(OriginId origin, Callback<std::shared_ptr<void>> done);
+    /// Before and after the `exists` query. The filter holds `hash` of each key, and is null if the query failed.
+    void begin_filter(const Rule& rule, Callback<Filters::Build> done);
+    void finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter, Callback<bool> done);
+    /// The most read keys: of the last seconds if `lately`, or else of the last minutes.
+    void hottest(std::size_t count, bool lately, Callback<std::vector<HotKey>> done);
 
     /// Drop-in: the key was absent and its reply is next in line. Ends in the value, in `missing` (a nil, which is
     /// leave to load) or in an error. A client that has left may get no answer.
@@ -103,6 +127,7 @@ private:
     void post(Job job);
     void start(Read& read, LoadId parent);
     void on_pushed(KeyView key, bool is_companion);
+    void on_signal(const Signal& signal);
     void tick();
 
     std::unique_ptr<Parts> parts_;

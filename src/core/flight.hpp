@@ -64,10 +64,17 @@ struct Flight : Ticket, std::enable_shared_from_this<Flight> {
     Phase phase = Phase::idle;
     /// The key is to be loaded even if nobody waits.
     bool refreshing = false;
+    bool refreshes_again = false;
     /// The last load has failed or timed out, and no other has begun.
     bool failing = false;
     /// Redis may have something new for reads that join.
     bool worth_looking = true;
+    /// It only warms Redis: nobody has read the key, so memory is spared it.
+    bool passes_memory_by = false;
+    /// The key has been found or loaded, or another node is loading it.
+    bool has_result = false;
+    /// Called as the flight ends.
+    std::vector<std::function<void(const Flight&)>> on_end;
     /// A value for when the load fails, held here too because memory may evict it. A change of the key drops it.
     std::optional<Copy> stale;
     /// When the load of what this node has just stored began.

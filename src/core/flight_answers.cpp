@@ -4,6 +4,7 @@
 namespace snowshed {
 
 void Flights::answer(Flight& flight, Arrival through, const Answer& answer) {
+    flight.has_result = flight.has_result || answer.outcome == Outcome::fresh || answer.outcome == Outcome::missing;
     auto& waiters = flight.waiters;
     for (; !waiters.empty() && waiters.front().arrival <= through; waiters.pop_front()) {
         count_outcome(*flight.rule, answer.outcome);
@@ -56,7 +57,7 @@ void Flights::watch_deadline(Flight& flight) {
 
 void Flights::on_deadline(Flight& flight) {
     const auto& rule = *flight.rule;
-    if (flight.patience < rule.max_wait && !context_.copies.has_orphan(flight.view())) flight.patience = rule.max_wait;
+    if (!flight.stale && !context_.copies.has_orphan(flight.view())) flight.patience = rule.max_wait;
     Arrival through = 0;
     for (const auto& waiter : flight.waiters) {
         if (waiter.since + flight.patience > context_.scheduler.now()) break;

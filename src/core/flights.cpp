@@ -10,8 +10,8 @@ using State = Store::Found::State;
 
 /// A push normally ends the wait for another node's load. This is for the push that an expiring lease sends late.
 constexpr Duration longest_await = 250ms;
-/// How long a read waits for a permit when there is an orphan to answer it with.
-constexpr Duration patience_with_orphan = 200ms;
+/// How long a read waits for a permit or a load, when there is a copy within its TTL to answer it with.
+constexpr Duration patience_with_copy = 200ms;
 
 }  // namespace
 
@@ -41,8 +41,21 @@ Flight& Flights::find_or_start(const Rule& rule, std::string key) {
     return *flights_.emplace(flight->view(), flight).first->second;
 }
 
+bool Flights::is_ruled_out(KeyView key, const Rule& rule) const {
+    const auto now = context_.scheduler.now();
+    // While the key's primary is out of reach, its inserts go unheard.
+    return context_.filters.rules_out(rule, context_.hasher(key), now) &&
+           context_.copies.trust().is_confirmed(debts_.reach(key).contact, now) && (context_.store == nullptr || !debts_.covers(key));
+}
+
 void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
+    if (rule.has_filter && is_ruled_out({rule.db, key}, rule)) {
+        rule.counters.add(Counter::filtered);
+        return waiter.done({});
+    }
     auto& flight = find_or_start(rule, std::move(key));
+    flight.passes_memory_by = false;
+    context_.copies.note_read(rule, static_cast<std::uint32_t>(flight.hash));
     if (waiter.parent != 0) {
         if (loads_.waits_for(flight, waiter.parent)) {
             rule.counters.add(Counter::failed);
@@ -66,9 +79,22 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
 
 void Flights::refresh(const Rule& rule, std::string key) {
     auto& flight = find_or_start(rule, std::move(key));
+    // A load that has been overtaken will not do.
+    if (flight.phase == Phase::loading && (flight.load.is_overtaken() || flight.load.key_pushes > 0)) flight.refreshes_again = true;
     if (flight.phase != Phase::idle) return;
     flight.refreshing = true;
     advance(flight);
+}
+
+void Flights::warm(const Rule& rule, std::string key, bool into_memory, std::function<void(const Flight&)> on_end) {
+    const bool is_new = find({rule.db, key}) == nullptr;
+    auto& flight = find_or_start(rule, std::move(key));
+    flight.on_end.push_back(std::move(on_end));
+    if (!is_new) return;
+    flight.refreshing = true;
+    flight.passes_memory_by = !into_memory && debts_.reach(flight.view()).access == Access::shared;
+    // The claim looks too.
+    flight.passes_memory_by ? enqueue(flight) : advance(flight);
 }
 
 void Flights::verify(const Rule& rule, std::string key, Time born) {
@@ -95,6 +121,12 @@ void Flights::overtake(KeyView key) {
     flight->load.overtaken_after = std::min(flight->load.overtaken_after, arrivals_);
     flight->born.reset();
     disturb(*flight);
+}
+
+void Flights::overtake_prefix(KeyView prefix) {
+    for_each([&](Flight& flight) {
+        if (flight.rule->db == prefix.db && flight.key.starts_with(prefix.name)) overtake(flight.view());
+    });
 }
 
 void Flights::overtake_all() {
@@ -128,6 +160,7 @@ void Flights::close(const std::string& cause) {
     for_each([&](Flight& flight) {
         if (flight.place) queue_of(*flight.rule).remove(flight);
         give_up(flight, everyone, Outcome::failed, cause);
+        for (const auto& tell : std::exchange(flight.on_end, {})) tell(flight);
     });
     loads_.stop_all();
 }
@@ -143,6 +176,7 @@ void Flights::advance(Flight& flight) {
     } else if (flight.waiters.empty() && !flight.refreshing) {
         const auto last_owner = flight.shared_from_this();  // the map's key points into the flight
         flights_.erase(flight.view());
+        for (const auto& tell : std::exchange(flight.on_end, {})) tell(flight);
     } else {
         look(flight);
     }
@@ -191,7 +225,7 @@ void Flights::on_looked(Flight& flight, const Attempt& attempt, const Store::Fou
             if (rule.is_drop_in()) break;
             const auto lasts = std::min(found.time.value_or(0ms), rule.options.missing_ttl);
             const Copy copy{nullptr, attempt.began, {attempt.began + lasts, attempt.contact}};
-            if (is_current) context_.copies.keep(rule, flight.key, copy, 0s);
+            if (is_current && !flight.passes_memory_by) context_.copies.keep(rule, flight.key, copy, 0s);
             flight.refreshing = false;
             rule.counters.add(Counter::redis_hits, flight.waiters.size());
             answer(flight, attempt.overtaken_after, answer_from(copy, Outcome::missing));
@@ -204,6 +238,7 @@ void Flights::on_looked(Flight& flight, const Attempt& attempt, const Store::Fou
                 if (const auto stale = last_resort(flight)) answer(flight, everyone, *stale);
             }
             flight.refreshing = false;
+            flight.has_result = flight.has_result || found.state == State::leased;
             if (flight.waiters.empty()) return advance(flight);
             return await(flight, is_current ? std::min<Duration>(found.time.value_or(0ms) + 1ms, longest_await) : 0s);
         default:
@@ -227,7 +262,15 @@ void Flights::on_value(Flight& flight, const Attempt& attempt, const Store::Foun
     const auto born = std::exchange(flight.born, std::nullopt).value_or(attempt.began - std::max(0ms, rule.shortest_ttl - life));
     const Copy copy{found.bytes, born, {attempt.began + life, attempt.contact}};
     const auto lead = context_.refresh_lead(rule, life);
-    if (!attempt.is_overtaken()) context_.copies.keep(rule, flight.key, copy, lead);
+    // No node has held it, so none has refreshed it. It is reloaded first, if that is quick.
+    const auto period = rule.options.refresh;
+    if (period > 0ms && rule.options.ttl.longest - life > 3 * period + 2s && !attempt.is_overtaken()) {
+        flight.stale = copy;
+        flight.refreshing = true;
+        flight.patience = std::min(flight.patience, patience_with_copy);
+        return on_nothing(flight, everyone);
+    }
+    if (!attempt.is_overtaken() && !flight.passes_memory_by) context_.copies.keep(rule, flight.key, copy, lead);
 
     // A drop-in key is as fresh as Redis says, to its last millisecond.
     const bool is_fresh = life > 0ms || rule.window == 0ms;
@@ -267,7 +310,7 @@ void Flights::enqueue(Flight& flight) {
         const bool has_orphan = context_.copies.has_orphan(flight.view());
         const bool is_known = flight.stale || has_orphan || existing_.contains(hash) || asked_before_.contains(hash);
         lane = is_known ? Ticket::known : Ticket::stranger;
-        if (has_orphan && !flight.rule->options.strict) flight.patience = std::min(flight.patience, patience_with_orphan);
+        if (has_orphan && !flight.rule->options.strict) flight.patience = std::min(flight.patience, patience_with_copy);
         watch_deadline(flight);
         time_left = flight.waiters.back().since + flight.patience - context_.scheduler.now();
     }

@@ -26,11 +26,14 @@ public:
 
     void read(const Rule& rule, std::string key, Waiter waiter);
     void refresh(const Rule& rule, std::string key);
+    /// Loads the key unless Redis has it.
+    void warm(const Rule& rule, std::string key, bool into_memory, std::function<void(const Flight&)> on_end);
     /// Reads back what this node has stored, since the push that echoes a store could hide another's write.
     void verify(const Rule& rule, std::string key, Time born);
 
     /// The key was written or deleted through this node.
     void overtake(KeyView key);
+    void overtake_prefix(KeyView prefix);
     void overtake_all();
     void on_key_pushed(KeyView key);
     void on_companion_pushed(KeyView key);
@@ -43,6 +46,7 @@ private:
     friend class Loads;
     using Phase = Flight::Phase;
 
+    [[nodiscard]] bool is_ruled_out(KeyView key, const Rule& rule) const;
     Flight* find(KeyView key);
     Flight& find_or_start(const Rule& rule, std::string key);
     [[nodiscard]] Attempt begin_attempt(ContactId contact) const;

@@ -156,8 +156,9 @@ void Grants::forget_grants_of(Client& client) {
     }
 }
 
-void Grants::on_flush() {
+void Grants::on_cleared(KeyView prefix) {
     for (const auto& [key, vacancy] : vacancies_) {
+        if (key.db != prefix.db || !key.name.starts_with(prefix.name)) continue;
         std::erase_if(vacancy->grants, [](const auto& grant) { return grant->client->has_left.load(); });
         vacancy->taint_grants(Vacancy::Taint::known_only_here);
         if (vacancy->grants.empty()) {

@@ -42,7 +42,7 @@ public:
     void on_client_left(Client& client);
     /// A connection's own flush is taken to come after the loads that it was granted.
     void forget_grants_of(Client& client);
-    void on_flush();
+    void on_cleared(KeyView prefix);
     /// Redis may have lost the companions.
     void on_contact();
 

@@ -23,15 +23,19 @@ public:
 
     /// On the writer's thread, or under a pin.
     [[nodiscard]] Entry* find(std::string_view key, std::uint64_t hash) const {
-        const auto table = Table::of(table_.load());
-        for (auto at = hash & table.mask;; at = (at + 1) & table.mask) {
-            const auto word = table.words[at].load();
-            if (word == 0) return nullptr;
-            if (((word ^ hash) & tag_bits) != 0) continue;
-            auto* const entry = entry_of(word);
-            if (entry->hash() == static_cast<std::uint32_t>(hash) && entry->key() == key) return entry;
-        }
+        return search(hash, [key](const Entry& entry) { return entry.key() == key; });
     }
+    /// By the hash alone, for statistics.
+    [[nodiscard]] const Entry* find(std::uint64_t hash) const {
+        return search(hash, [](const Entry&) { return true; });
+    }
+
+    /// For going through the entries bit by bit: what is in one place, counting round and round. Often null.
+    [[nodiscard]] const Entry* at(std::uint64_t place) const {
+        const auto table = Table::of(table_.load());
+        return entry_of(table.words[place & table.mask].load());
+    }
+    [[nodiscard]] std::uint64_t places() const { return Table::of(table_.load()).mask + 1; }
 
     /// The two steps of bringing a key into the processor's cache, for a caller with many keys to look up.
     void prefetch_word(std::uint64_t hash) const {
@@ -71,6 +75,18 @@ private:
         void add(std::uint64_t word) const;
         [[nodiscard]] std::uint64_t position_of(const Entry* entry) const;
     };
+
+    template <class Test>
+    [[nodiscard]] Entry* search(std::uint64_t hash, Test is_it) const {
+        const auto table = Table::of(table_.load());
+        for (auto at = hash & table.mask;; at = (at + 1) & table.mask) {
+            const auto word = table.words[at].load();
+            if (word == 0) return nullptr;
+            if (((word ^ hash) & tag_bits) != 0) continue;
+            auto* const entry = entry_of(word);
+            if (entry->hash() == static_cast<std::uint32_t>(hash) && is_it(*entry)) return entry;
+        }
+    }
 
     static Entry* entry_of(std::uint64_t word) { return reinterpret_cast<Entry*>(word & ~tag_bits); }
     static std::uint64_t make_table(std::uint64_t size);

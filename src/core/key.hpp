@@ -28,8 +28,6 @@ struct Key {
 
 /// Snowshed's own keys and channels in Redis begin with this. No rule matches them.
 inline constexpr std::string_view own_prefix = "snowshed:";
-/// Written to make every node forget everything, where Redis itself pushes nothing.
-inline constexpr std::string_view flush_signal = "snowshed:flush";
 
 /// The KEY of a companion, `snowshed:{tag}:KEY`.
 [[nodiscard]] constexpr std::optional<std::string_view> subject_of_companion(std::string_view name) {

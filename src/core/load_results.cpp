@@ -58,7 +58,7 @@ void Loads::store(Flight& flight, const Copy& copy) {
         const bool echoed =
             copy.bytes ? attempt.key_pushes != before.key_pushes : attempt.companion_pushes != before.companion_pushes;
         const auto& its_rule = *ended.rule;
-        const bool keeps = !attempt.is_overtaken();
+        const bool keeps = !attempt.is_overtaken() && !ended.passes_memory_by;
         if (keeps && !echoed) {
             context_.copies.keep(its_rule, ended.key, copy, context_.refresh_lead(its_rule, {}), Entry::awaits_echo);
         }
@@ -97,7 +97,7 @@ void Loads::deliver(Flight& flight, const Copy& copy, Arrival through, bool unca
 
     flight.phase = Flight::Phase::idle;
     flight.lease = 0;
-    flight.refreshing = false;
+    flight.refreshing = std::exchange(flight.refreshes_again, false);
     flight.failing = false;
     flight.stale.reset();
     flights_.advance(flight);

@@ -30,6 +30,10 @@ struct RuleSettings {
     /// Memory entries have room for the library's decoded value.
     bool typed = false;
     std::optional<Millis> http_max_age{};
+    /// A feed invalidates its keys as rows change, and reports how far it has got.
+    bool is_fed = false;
+    /// It has an `exists` filter.
+    bool has_filter = false;
 };
 
 /// A setting that cannot be used, by its name in the file and in the library.
@@ -39,13 +43,21 @@ struct SettingFault {
 };
 
 [[nodiscard]] std::optional<SettingFault> find_fault(const OriginOptions& options);
-[[nodiscard]] std::optional<SettingFault> find_fault(const CacheOptions& options, bool has_loader);
+[[nodiscard]] std::optional<SettingFault> find_fault(const CacheOptions& options, bool has_loader, bool is_fed = false);
 
 /// A rule in force. It never changes or moves while its engine lives, so any thread may read it.
 struct Rule : RuleSettings {
     Rule(RuleSettings settings, std::uint16_t position, const OriginOptions& origin_options);
 
     [[nodiscard]] bool is_drop_in() const { return loader == nullptr; }
+    /// It has one key, which is kept loaded whether or not it is read.
+    [[nodiscard]] bool is_standing() const {
+        return loader && pattern.literals().size() == 1 && (is_fed || options.ttl.is_never());
+    }
+    /// Whether some of its keys could begin with this.
+    [[nodiscard]] bool overlaps(KeyView prefix) const {
+        return db == prefix.db && (pattern.prefix().starts_with(prefix.name) || prefix.name.starts_with(pattern.prefix()));
+    }
     /// A TTL for a loaded value, for a random `draw` in [0, 1).
     [[nodiscard]] Millis draw_ttl(double draw) const;
     /// The time to live in Redis for a value that a client writes with this TTL: less its jitter, plus the window.

@@ -125,16 +125,16 @@ public:
 
     /// Also revokes the lease, and ends or spoils the nils that are out. Works on a read-only link if it can.
     virtual void change(KeyView key, const Change& change, Done<Changed> done) = 0;
-    /// Makes every node forget all that it holds.
-    virtual void signal_flush(Done<void> done) = 0;
+    /// Makes every node, this one too, hear of a change to a key of this name: see signal.hpp.
+    virtual void signal(const std::string& name, Done<void> done) = 0;
 
     struct Page {
         std::vector<std::string> keys;
         /// Empty at the end.
         std::string next;
     };
-    /// The next keys that begin with `prefix.name`, from an empty cursor on.
-    virtual void scan(KeyView prefix, const std::string& cursor, Done<Page> done) = 0;
+    /// The next keys that begin with `prefix.name`, from an empty cursor on; or those that have a companion.
+    virtual void scan(KeyView prefix, bool with_companion, const std::string& cursor, Done<Page> done) = 0;
 };
 
 }  // namespace snowshed

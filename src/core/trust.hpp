@@ -21,6 +21,8 @@ public:
     void end(ContactId contact) { set(contact, ended); }
 
     [[nodiscard]] bool is_confirmed(ContactId contact, Time now) const { return now < until(contact); }
+    /// Of a contact that is confirmed.
+    [[nodiscard]] Time confirmed_through(ContactId contact) const { return until(contact) - confirmation_lasts; }
     [[nodiscard]] bool is_ended(ContactId contact) const { return until(contact) == ended; }
 
     /// What a copy may be served as, when a value may be this far past its TTL.

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "core/signal.hpp"
+
 namespace snowshed {
 
 bool Writes::forget(KeyView key) {
     flights_.overtake(key);
+    if (!context_.filters.empty()) context_.filters.note_change(key, context_.hasher(key));
     return context_.copies.forget(key);
 }
 
@@ -73,8 +77,13 @@ void Writes::write_without_store(Job& job, Debts::Reach reach, bool had_value) {
     const Written written{.took_effect = write.value || had_value, .was_fill = job.fill.ends_grant};
     // Redis has just said that it lacks this key, so there is nothing there to delete.
     const bool fills_known_gap = reach.access == Access::read_only && job.fill.ends_grant && !had_value;
-    if (context_.store == nullptr || fills_known_gap) return job.done(written);
-    owe(job, written);
+    context_.store == nullptr || fills_known_gap ? job.done(written) : owe(job, written);
+    reload(job);
+}
+
+void Writes::reload(const Job& job) {
+    const auto& write = job.write;
+    if (!write.value && context_.copies.is_worth_reloading(*write.rule, write.key)) flights_.refresh(*write.rule, write.key);
 }
 
 void Writes::send(const std::shared_ptr<Job>& job, bool had_value) {
@@ -103,6 +112,7 @@ void Writes::on_sent(Job& job, const Store::Changed& changed) {
     if (changed.was_dropped) rule.counters.add(Counter::fills_dropped);
     if (is_delete) {
         grants_.confirm_delete(job.key());
+        reload(job);
     } else {
         grants_.on_changed(job.key());
     }
@@ -115,15 +125,17 @@ void Writes::on_sent(Job& job, const Store::Changed& changed) {
                   });
 }
 
+Expected<Written> Writes::as_queued(Written written) const {
+    if (!context_.journal->is_durable()) {
+        return fail(Fault::redis, "Redis has not confirmed the change, and without a state_dir it is repeated only while this process lives");
+    }
+    written.is_queued = true;
+    return written;
+}
+
 void Writes::owe(Job& job, const Written& written) {
-    const auto on_logged = [done = std::move(job.done), written,
-                            is_durable = context_.journal->is_durable()](const Expected<void>& logged) mutable {
-        if (!logged) return done(fail(logged.error()));
-        if (!is_durable) {
-            return done(fail(Fault::redis, "Redis has not confirmed the change, and without a state_dir it is "
-                                           "repeated only while this process lives"));
-        }
-        done(Written{.took_effect = written.took_effect, .is_queued = true, .was_fill = written.was_fill});
+    const auto on_logged = [done = std::move(job.done), queued = as_queued(written)](const Expected<void>& logged) mutable {
+        done(logged ? queued : fail(logged.error()));
     };
     debts_.record(debts_.single(*job.write.rule, job.write.key, true, {}), job.fill.ends_grant, on_logged);
 }
@@ -156,20 +168,38 @@ void Writes::settle(const std::vector<Touch>& touches, const Sweep& sweep, bool 
 }
 
 void Writes::empty(const Sweep& sweep, bool is_confirmed, const Joint& joint) {
-    flights_.overtake_all();
+    std::vector<Database> databases;
     for (const auto& rule : context_.rules.all()) {
         if (rule->observe || (!sweep.emptied_all && std::ranges::count(sweep.emptied, rule->db) == 0)) continue;
-        context_.copies.forget_prefix({rule->db, rule->pattern.prefix()});
-        debts_.record(debts_.whole(*rule, !is_confirmed), false, joint.part());
+        debts_.record(debts_.whole({rule->db, rule->pattern.prefix()}, !is_confirmed), false, joint.part());
+        if (std::ranges::count(databases, rule->db) == 0) databases.push_back(rule->db);
     }
-    // Redis pushes nothing for a swap, and nothing that would spoil the fills under way on other nodes.
-    context_.store->signal_flush([this, part = joint.part()](const Expected<void>&) {
-        context_.store->sync([part] { part(Expected<void>()); });
-    });
+    for (const auto db : databases) {
+        forget_prefix({db, ""});
+        // Redis pushes nothing for a swap, and nothing that would spoil the fills under way on other nodes.
+        context_.store->signal(Signal{.subject = {db, ""}}.name(), [this, part = joint.part()](const Expected<void>&) {
+            context_.store->sync([part] { part(Expected<void>()); });
+        });
+    }
 }
 
-void Writes::invalidate_rule(const Rule& rule) {
-    debts_.record(debts_.whole(rule, true), false, [](const Expected<void>&) {});
+void Writes::forget_prefix(KeyView prefix) {
+    flights_.overtake_prefix(prefix);
+    context_.copies.forget_prefix(prefix);
+    grants_.on_cleared(prefix);
+    context_.filters.lose(prefix, true);
+}
+
+void Writes::invalidate_prefix(const Key& prefix, Done done) {
+    const auto overlaps = [&](const auto& rule) { return !rule->observe && rule->overlaps(prefix.view()); };
+    if (std::ranges::none_of(context_.rules.all(), overlaps) || prefix.name.size() > KeyPattern::longest_key) {
+        return done(fail(Fault::input, "no rule has keys that begin with \"{}\"", printable(prefix.name)));
+    }
+    forget_prefix(prefix.view());
+    if (context_.store == nullptr) return done(Written{.took_effect = true});
+    debts_.clear(prefix, [done = std::move(done), queued = as_queued({.took_effect = true})](const Expected<bool>& paid) mutable {
+        done(!paid ? fail(paid.error()) : *paid ? Written{.took_effect = true} : queued);
+    });
 }
 
 }  // namespace snowshed

@@ -24,8 +24,10 @@ public:
     /// After a command that went straight to Redis, and that Redis answered if `is_confirmed`.
     void settle(const std::vector<Touch>& touches, const Sweep& sweep, bool is_confirmed, const Client* client,
                 Callback<Expected<void>> done);
-    /// Deletes all of a rule's keys in the background; reads bypass Redis meanwhile.
-    void invalidate_rule(const Rule& rule);
+    /// Deletes every rule's key under the prefix. This node's reads of them bypass Redis until that is done.
+    void invalidate_prefix(const Key& prefix, Done done);
+    /// This node's part of that, which a signal asks of every node.
+    void forget_prefix(KeyView prefix);
 
 private:
     struct Job {
@@ -43,6 +45,8 @@ private:
     void send(const std::shared_ptr<Job>& job, bool had_value);
     void on_sent(Job& job, const Store::Changed& changed);
     void owe(Job& job, const Written& written);
+    [[nodiscard]] Expected<Written> as_queued(Written written) const;
+    void reload(const Job& job);
     void empty(const Sweep& sweep, bool is_confirmed, const Joint& joint);
 
     Context& context_;

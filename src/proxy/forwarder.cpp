@@ -4,6 +4,7 @@
 
 #include "core/joint.hpp"
 #include "proxy/errors.hpp"
+#include "redis/scripts.hpp"
 
 namespace snowshed::proxy {
 namespace {
@@ -13,11 +14,6 @@ constexpr std::size_t largest_shared_command = std::size_t{1} << 20U;
 constexpr unsigned most_random_draws = 100;
 
 void ignore(const Expected<resp::Reply>& /*reply*/) {}
-
-/// WAIT counts the replicas that have this connection's last write, and the client's writes went on another.
-std::string write_to_wait_for() {
-    return resp::command({"EVAL", "redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])", "1", "snowshed:wait"});
-}
 
 }  // namespace
 
@@ -122,7 +118,8 @@ Step Forwarder::forward_with_care(const Call& call, std::optional<std::string_vi
         send_shared(job, command, first_key);
         return Step::taken;
     }
-    if (call.command.name.starts_with("wait") && !pin_.takes_everything()) pin_.send_aside(write_to_wait_for());
+    // WAIT counts the replicas that have this connection's last write, and the client's writes went on another.
+    if (call.command.name.starts_with("wait") && !pin_.takes_everything()) pin_.send_aside(redis::pulse_command("snowshed:wait"));
     pin_.send_keyed(first_key.value_or(""), command, blocks ? Pinned::Expect::late_reply : Pinned::Expect::reply,
                     job->serial, [this, job](const auto& reply) { on_reply(job, reply); });
     return Step::taken;

@@ -201,6 +201,11 @@ std::string script_command(Script script, std::string_view key, std::initializer
     return command;
 }
 
+std::string pulse_command(std::string_view key) {
+    // The first DEL gets the script past a Redis that is out of memory.
+    return resp::command({"EVAL", "redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])", "1", key});
+}
+
 std::string touch_command(std::string_view key, bool was_erased, bool is_fill) {
     return script_command(Script::touch, key, {was_erased ? "1" : "0", is_fill ? "1" : "0"});
 }

@@ -26,6 +26,9 @@ enum class Script { claim, renew, conclude, grant, abandon, set, erase, touch };
 [[nodiscard]] std::string script_command(Script script, std::string_view key,
                                          std::initializer_list<std::string_view> arguments);
 
+/// Writes the key and deletes it again, which replicas and tracking clients hear of.
+[[nodiscard]] std::string pulse_command(std::string_view key);
+
 /// Brings a companion up to date with a write that did not go through the engine.
 [[nodiscard]] std::string touch_command(std::string_view key, bool was_erased, bool is_fill);
 

@@ -191,15 +191,12 @@ void RedisStore::change(KeyView key, const Change& change, Done<Changed> done) {
           });
 }
 
-void RedisStore::signal_flush(Done<void> done) {
-    // The first DEL gets the script past a Redis that is out of memory.
-    constexpr std::string_view pulse =
-        "redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])";
-    write({0, flush_signal}, resp::command({"EVAL", pulse, "1", flush_signal}),
+void RedisStore::signal(const std::string& name, Done<void> done) {
+    write({0, name}, pulse_command(name),
           [done = std::move(done)](const Expected<resp::Reply>& reply) { done(reply.map([](const resp::Reply&) {})); });
 }
 
-void RedisStore::scan(KeyView prefix, const std::string& cursor, Done<Page> done) {
+void RedisStore::scan(KeyView prefix, bool with_companion, const std::string& cursor, Done<Page> done) {
     // The cursor is a primary's number, a colon and that primary's own cursor.
     const auto colon = cursor.find(':');
     const auto shard = static_cast<std::size_t>(parse_integer(cursor.substr(0, colon)).value_or(0));
@@ -210,18 +207,20 @@ void RedisStore::scan(KeyView prefix, const std::string& cursor, Done<Page> done
             done(fail(Fault::redis, "Redis's primaries are unknown, or have changed"));
         });
     }
-    std::string glob;
+    auto glob = with_companion ? fmt::format("{}{{???}}:", own_prefix) : "";
     for (const char letter : prefix.name) glob += {'\\', letter};
     glob += '*';
     const auto from = cursor.empty() ? "0" : cursor.substr(colon + 1);
     router_.send_to(
         layout->primaries[shard], {.db = prefix.db}, resp::command({"SCAN", from, "MATCH", glob, "COUNT", "1000"}),
-        [shard, shards = layout->primaries.size(), done = std::move(done)](const Expected<resp::Reply>& reply) {
+        [shard, with_companion, shards = layout->primaries.size(), done = std::move(done)](const Expected<resp::Reply>& reply) {
             if (const auto failure = failure_of(reply)) return done(fail(*failure));
             const auto parts = reply->elements();
             if (parts.size() != 2) return done(fail(Fault::redis, "Redis gave a strange reply"));
             Page page;
-            for (const auto& key : parts[1].elements()) page.keys.emplace_back(key.text());
+            for (const auto& key : parts[1].elements()) {
+ page.keys.emplace_back(with_companion ? subject_of_companion(key.text()).value_or("") : key.text());
+}
             const auto next_shard = parts[0].text() == "0" ? shard + 1 : shard;
             if (next_shard < shards) page.next = fmt::format("{}:{}", next_shard, parts[0].text());
             done(std::move(page));

@@ -19,8 +19,8 @@ public:
     void grant(KeyView key, const Nils& nils, Done<Found> done) override;
     void abandon(KeyView key, Millis ago) override;
     void change(KeyView key, const Change& change, Done<Changed> done) override;
-    void signal_flush(Done<void> done) override;
-    void scan(KeyView prefix, const std::string& cursor, Done<Page> done) override;
+    void signal(const std::string& name, Done<void> done) override;
+    void scan(KeyView prefix, bool with_companion, const std::string& cursor, Done<Page> done) override;
 
 private:
     /// Like the router's, but Redis's error replies are failures too.

@@ -1,0 +1,83 @@
+#include "core/filters.hpp"
+
+#include <algorithm>
+
+namespace snowshed {
+
+void Filters::add_rule(const Rule& rule) {
+    if (rule.has_filter) states_[rule.index].rule = &rule;
+}
+
+void Filters::report_feed(const Rule& rule, Time as_of) {
+    auto& until = fed_until_.try_emplace(rule.index, as_of).first->second;
+    until = std::max(until, as_of);
+}
+
+std::optional<Time> Filters::fed_until(const Rule& rule) const {
+    const auto until = fed_until_.find(rule.index);
+    return until == fed_until_.end() ? std::nullopt : std::optional(until->second);
+}
+
+bool Filters::is_feed_current(const Rule& rule, Time now) const {
+    const auto until = fed_until(rule);
+    return until && now - *until < feed_lasts;
+}
+
+Filters::Build Filters::begin(const Rule& rule) {
+    auto& state = states_.at(rule.index);
+    state.is_wanted = false;
+    state.changed_while_building.clear();
+    return state.building = ++last_build_;
+}
+
+bool Filters::finish(const Rule& rule, Build build, std::shared_ptr<BloomFilter> filter) {
+    auto& state = states_.at(rule.index);
+    if (state.building != build) return false;
+    state.building = 0;
+    const auto changed = std::exchange(state.changed_while_building, {});
+    if (!filter) return false;
+    for (const auto hash : changed) filter->add(hash);
+    state.filter = std::move(filter);
+    return true;
+}
+
+void Filters::note_change(KeyView key, std::uint64_t hash) {
+    for (auto& [index, state] : states_) {
+        if (state.rule->db != key.db || !state.rule->pattern.matches(key.name)) continue;
+        if (state.building != 0) state.changed_while_building.push_back(hash);
+        if (!state.filter) continue;
+        state.filter->add(hash);
+        if (state.filter->is_overfull() && state.building == 0) want(state);
+    }
+}
+
+void Filters::lose(KeyView prefix, bool can_rebuild) {
+    for (auto& [index, state] : states_) {
+        if (state.rule->overlaps(prefix)) lose(state, can_rebuild);
+    }
+}
+
+void Filters::lose_all(bool can_rebuild) {
+    for (auto& [index, state] : states_) lose(state, can_rebuild);
+}
+
+void Filters::lose(State& state, bool can_rebuild) {
+    state.filter.reset();
+    state.building = 0;
+    state.changed_while_building = {};
+    if (can_rebuild) want(state);
+}
+
+void Filters::want(State& state) {
+    if (on_wanted_ && !std::exchange(state.is_wanted, true)) on_wanted_(*state.rule);
+}
+
+bool Filters::is_in_force(const Rule& rule, Time now) const {
+    return rule.has_filter && states_.at(rule.index).filter && is_feed_current(rule, now);
+}
+
+bool Filters::rules_out(const Rule& rule, std::uint64_t hash, Time now) const {
+    return is_in_force(rule, now) && !states_.at(rule.index).filter->may_contain(hash);
+}
+
+}  // namespace snowshed
