@@ -241,23 +241,26 @@ Store::Changed Keyspace::fill(const Key& key, const Store::Change& change, Tally
     return {.took_effect = took, .was_fill = was_fill, .was_dropped = took && drops};
 }
 
-void Keyspace::signal_flush() {
+void Keyspace::signal(const std::string& name) {
     write(false);
-    changed_.emplace_back(flush_signal);
+    changed_.emplace_back(name);
 }
 
-Store::Page Keyspace::scan(const Key& prefix, const std::string& cursor) {
-    Store::Page page;
-    for (auto next = values_.lower_bound({prefix.db, std::max(prefix.name, cursor)}); next != values_.end(); ++next) {
-        const auto& [key, value] = *next;
-        if (key.db != prefix.db || !key.name.starts_with(prefix.name)) break;
-        if (page.keys.size() == keys_a_page) {
-            page.next = key.name;
-            break;
+Store::Page Keyspace::scan(const Key& prefix, bool with_companion, const std::string& cursor) {
+    const auto page_of = [&](const auto& keys) {
+        Store::Page page;
+        for (auto next = keys.lower_bound({prefix.db, std::max(prefix.name, cursor)}); next != keys.end(); ++next) {
+            const auto& [key, value] = *next;
+            if (key.db != prefix.db || !key.name.starts_with(prefix.name)) break;
+            if (page.keys.size() == keys_a_page) {
+                page.next = key.name;
+                break;
+            }
+            if (now_ <= value.expires) page.keys.push_back(key.name);
         }
-        if (now_ <= value.expires) page.keys.push_back(key.name);
-    }
-    return page;
+        return page;
+    };
+    return with_companion ? page_of(companions_) : page_of(values_);
 }
 
 }  // namespace snowshed::sim

@@ -50,8 +50,8 @@ public:
     Store::Found grant(const Key& key, const Store::Nils& nils);
     void abandon(const Key& key, Millis ago);
     Store::Changed change(const Key& key, const Store::Change& change);
-    void signal_flush();
-    Store::Page scan(const Key& prefix, const std::string& cursor);
+    void signal(const std::string& name);
+    Store::Page scan(const Key& prefix, bool with_companion, const std::string& cursor);
 
 private:
     using State = Store::Found::State;

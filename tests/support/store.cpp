@@ -96,17 +96,20 @@ void SimulatedStore::change(KeyView key, const Change& change, Done<Changed> don
     write(key, script, std::move(done));
 }
 
-void SimulatedStore::signal_flush(Done<void> done) {
-    const auto script = [](Keyspace& data, const Key&) {
-        data.signal_flush();
+void SimulatedStore::signal(const std::string& name, Done<void> done) {
+    const auto script = [name](Keyspace& data, const Key&) {
+        data.signal(name);
         return true;
     };
     write<bool>({}, script, [done = std::move(done)](const Expected<bool>& sent) { done(sent.map([](bool) {})); });
 }
 
-void SimulatedStore::scan(KeyView prefix, const std::string& cursor, Done<Page> done) {
+void SimulatedStore::scan(KeyView prefix, bool with_companion, const std::string& cursor, Done<Page> done) {
     commands_.send(
-        *server_, [prefix = own(prefix), cursor](Server& server) { return server.data.scan(prefix, cursor); },
+        *server_,
+        [prefix = own(prefix), with_companion, cursor](Server& server) {
+            return server.data.scan(prefix, with_companion, cursor);
+        },
         std::move(done));
 }
 

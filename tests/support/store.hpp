@@ -18,8 +18,8 @@ public:
     void grant(KeyView key, const Nils& nils, Done<Found> done) override;
     void abandon(KeyView key, Millis ago) override;
     void change(KeyView key, const Change& change, Done<Changed> done) override;
-    void signal_flush(Done<void> done) override;
-    void scan(KeyView prefix, const std::string& cursor, Done<Page> done) override;
+    void signal(const std::string& name, Done<void> done) override;
+    void scan(KeyView prefix, bool with_companion, const std::string& cursor, Done<Page> done) override;
 
     /// A client's FLUSHDB, passed through. Says whether Redis confirmed it.
     void forward_flush(std::function<void(bool)> done);
