@@ -16,7 +16,8 @@ Database::Database(std::uint32_t rows)
                "--userstat", "--slow-query-log", "--long-query-time=0", "--log-output=TABLE"}) {
     server_.sql(
         fmt::format("CREATE TABLE pace (edition INT, seconds DOUBLE); INSERT INTO pace VALUES (0, 0);"
-                    "CREATE TABLE products (id INT PRIMARY KEY, body VARCHAR({0}) CHARSET ascii);"
+                    // Saved statistics would call the table empty, and after a kill every batch would scan it.
+                    "CREATE TABLE products (id INT PRIMARY KEY, body VARCHAR({0}) CHARSET ascii) STATS_PERSISTENT = 0;"
                     "INSERT INTO products SELECT seq, RPAD('', {0}, CONCAT(seq, ' ')) FROM seq_1_to_{1};"
                     "FLUSH TABLES products FOR EXPORT",  // written out now, so that a run's CPU time holds none of it
                     value_bytes - 1, rows));

@@ -61,6 +61,7 @@ def test_the_drill_counts_the_load_and_leaves_nothing_behind(tmp_path):
     assert 0 < cold["queries"] < cold["rows_read"] < cold["requests"]
     assert cold["answered_from_before_the_run"] == 0
     assert down["attempts_while_down"] > 0 and down["answered_from_before_the_run"] > 0
+    assert down["rows_read"] < 1250  # no more than the reads of the whole run: nothing scans the table
 
 
 def test_an_interrupted_drill_removes_its_servers(tmp_path):
