@@ -1,16 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
-project(snowshed VERSION 0.1.0 LANGUAGES CXX)
+project(snowshed VERSION 0.1.0 LANGUAGES CXX
+    DESCRIPTION "Keeps a database alive when the Redis cache in front of it fails")
 
 option(SNOWSHED_DAEMON "Build the snowshed program as well as the library" ${PROJECT_IS_TOP_LEVEL})
+option(SNOWSHED_INSTALL "Add the rules for cmake --install and for the Debian packages" ${PROJECT_IS_TOP_LEVEL})
 option(SNOWSHED_TESTS "Build the tests, examples and benchmarks" OFF)
 option(SNOWSHED_WERROR "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/folder.cmake)
+include(cmake/library.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(Boost 1.81 REQUIRED COMPONENTS url)
+find_package(Boost 1.81 REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(fmt REQUIRED)
@@ -19,14 +22,20 @@ find_package(tl-expected REQUIRED)
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-foreach(folder base resp net core redis journal shield)
-    snowshed_add_if_present(src/${folder})
+set(library_folders base resp net core redis journal shield)
+foreach(folder ${library_folders})
+    add_subdirectory(src/${folder})
 endforeach()
+snowshed_library(${library_folders})
 
 if(SNOWSHED_DAEMON)
-    foreach(folder origins proxy http lab drill cli)
+    foreach(folder origins proxy http lab drill audit cli)
         snowshed_add_if_present(src/${folder})
     endforeach()
+endif()
+
+if(SNOWSHED_INSTALL)
+    include(cmake/install.cmake)
 endif()
 
 if(SNOWSHED_TESTS)

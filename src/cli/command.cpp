@@ -8,9 +8,13 @@ Command check_command();
 Command settings_command();
 Command demo_command();
 Command drill_command();
+Command audit_command();
+Command respread_command();
+Command manual_command();
 
 std::vector<Command> all_commands() {
-    return {serve_command(), check_command(), settings_command(), demo_command(), drill_command()};
+    return {serve_command(), check_command(), settings_command(), demo_command(),
+            drill_command(), audit_command(), respread_command(), manual_command()};
 }
 
 }  // namespace snowshed::cli

@@ -11,8 +11,9 @@ namespace snowshed::cli {
 
 enum class Exit : int {
     success = 0,
-    fault = 1,  ///< The command ran and found, or met, something wrong.
-    usage = 2,  ///< The command line is wrong.
+    fault = 1,       ///< The command ran and found, or met, something wrong.
+    usage = 2,       ///< The command line is wrong.
+    unfinished = 2,  ///< An error, in a command that keeps 1 for what it finds.
 };
 
 struct Option {
@@ -49,8 +50,9 @@ struct Command {
     std::string name;
     std::string summary;
     std::vector<Option> options;
-    /// An error, or an exception, is printed and ends the program with `Exit::fault`.
+    /// An error, or an exception, is printed and ends the program.
     Expected<Exit> (*run)(const Arguments&);
+    Exit on_error = Exit::fault;
 };
 
 /// In the order of the help.

@@ -35,8 +35,13 @@ Arguments arguments_of(const CLI::App& parser) {
 
 Exit complain(Exit exit, std::string_view message) {
     fmt::print(stderr, "snowshed: {}\n", printable(message));
-    if (exit == Exit::usage) fmt::print(stderr, "Run with --help for the commands and their options.\n");
     return exit;
+}
+
+Exit complain_of_usage(std::string_view message) {
+    complain(Exit::usage, message);
+    fmt::print(stderr, "Run with --help for the commands and their options.\n");
+    return Exit::usage;
 }
 
 Exit run(int count, char** words) {
@@ -52,7 +57,7 @@ Exit run(int count, char** words) {
     }
 
     if (count > 1 && words[1][0] != '-' && std::ranges::count(names, words[1]) == 0) {
-        return complain(Exit::usage, fmt::format("{} is not a command{}", words[1], suggestion(words[1], names)));
+        return complain_of_usage(fmt::format("{} is not a command{}", words[1], suggestion(words[1], names)));
     }
     try {
         parser.parse(count, words);
@@ -60,13 +65,13 @@ Exit run(int count, char** words) {
         parser.exit(request);
         return Exit::success;
     } catch (const CLI::ParseError& error) {
-        return complain(Exit::usage, error.what());
+        return complain_of_usage(error.what());
     }
 
     for (const auto& command : commands) {
         if (!parser.got_subcommand(command.name)) continue;
         const auto exit = command.run(arguments_of(*parser.get_subcommand(command.name)));
-        return exit ? *exit : complain(Exit::fault, exit.error().message);
+        return exit ? *exit : complain(command.on_error, exit.error().message);
     }
     fmt::print(stderr, "{}", parser.help());
     return Exit::usage;

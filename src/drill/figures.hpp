@@ -1,4 +1,4 @@
-// Figures as the drill and the demo print them.
+// Figures as the commands print them.
 #pragma once
 
 #include <string>
@@ -13,5 +13,7 @@ namespace snowshed::drill {
 [[nodiscard]] std::string percent_text(std::size_t part, std::size_t whole);
 /// "0.3 ms", "42 ms", "1.5 s"; "never" for `Duration::max()`.
 [[nodiscard]] std::string time_text(Duration time);
+/// One character of a bar that is `rows` high at `top`. Rows count from above. Anything above 0 shows.
+[[nodiscard]] std::string_view bar_cell(std::size_t value, std::size_t top, std::size_t row, std::size_t rows);
 
 }  // namespace snowshed::drill

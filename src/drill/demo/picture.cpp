@@ -22,15 +22,10 @@ std::size_t peak(const Side& side) {
     return side.pending.empty() ? 0 : std::ranges::max(side.pending);
 }
 
-/// One row of bars, counted from the top. Any load at all shows.
+/// One row of bars, counted from the top.
 std::string bars(const Side& side, std::size_t row, std::size_t top) {
-    constexpr std::array<std::string_view, 9> blocks{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const auto eighths_below = (chart_rows - 1 - row) * 8;
     std::string text;
-    for (const auto pending : side.pending) {
-        const auto eighths = (pending * chart_rows * 8 + top - 1) / top;
-        text += blocks[std::clamp(eighths, eighths_below, eighths_below + 8) - eighths_below];
-    }
+    for (const auto pending : side.pending) text += bar_cell(pending, top, row, chart_rows);
     return text + std::string(slice_count - side.pending.size(), ' ');
 }
 

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/utf8.hpp"
 #include "origins/drivers/drivers.hpp"
 #include "origins/drivers/mysql_rows.hpp"
 

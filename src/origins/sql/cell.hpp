@@ -34,7 +34,6 @@ struct Cell {
 /// A document without its spaces; text, if it is not JSON after all.
 [[nodiscard]] Cell document_cell(std::string_view text);
 
-[[nodiscard]] bool is_utf8(std::string_view text);
 /// False if its text is not UTF-8, which JSON cannot hold.
 [[nodiscard]] bool append_json(const Cell& cell, std::string& json);
 

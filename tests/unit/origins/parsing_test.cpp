@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/random.hpp"
+#include "base/utf8.hpp"
 #include "origins/http/path.hpp"
 #include "origins/origin.hpp"
 #include "origins/sql/cell.hpp"
@@ -122,9 +123,9 @@ TEST(Cell, TimesBecomeIso8601) {
 }
 
 TEST(Cell, OnlyWellFormedUtf8IsText) {
-    EXPECT_TRUE(sql::is_utf8("aé€😀"));
+    EXPECT_TRUE(is_utf8("aé€😀"));
     for (const auto* text : {"\x80", "\xc0\xaf", "\xe2\x82", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xc3("}) {
-        EXPECT_FALSE(sql::is_utf8(text));
+        EXPECT_FALSE(is_utf8(text));
     }
 }
 

@@ -1,0 +1,17 @@
+# Defines snowshed::snowshed. It is a static library, so what it links has to be found too.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(OpenSSL)
+find_dependency(SQLite3)
+find_dependency(fmt)
+find_dependency(spdlog)
+find_dependency(PkgConfig)
+pkg_check_modules(uv QUIET IMPORTED_TARGET libuv)
+pkg_check_modules(xxhash QUIET IMPORTED_TARGET libxxhash)
+if(NOT uv_FOUND OR NOT xxhash_FOUND)
+    set(snowshed_FOUND FALSE)
+    set(snowshed_NOT_FOUND_MESSAGE "snowshed needs libuv and libxxhash, and pkg-config does not find both")
+    return()
+endif()
+
+include("${CMAKE_CURRENT_LIST_DIR}/snowshed-targets.cmake")
