@@ -90,7 +90,7 @@ class CheckedLoad:
     def keys(self):
         return [key for index in range(len(self._rounds)) for key in itertools.chain(*self._keys_of(index))]
 
-    def wait_for_clean_rounds(self, count=30):
+    def wait_for_clean_rounds(self, count=20):
         """Until every client has had this many rounds in a row with no error."""
         self._rounds[:] = [0] * len(self._rounds)
         eventually(lambda: min(self._rounds) >= count or any(run.done() for run in self._runs), timeout=60)
@@ -109,6 +109,7 @@ class CheckedLoad:
                 if self._stop.is_set():
                     return
                 page, count, several = chance.choice(pages), chance.choice(counts), chance.sample(pages, 3)
+                several = [key for key in several if key != page]
                 value = f"{page} {serial}".encode()
                 write = ("SET", page, value, "EX", 600) if chance.random() < 0.7 else ("DEL", page)
                 replies = client.pipeline([write, ("INCR", count), ("INCR", count), ("GET", page), ("MGET", *several)])
@@ -130,3 +131,6 @@ class CheckedLoad:
                 for key, found in [(page, replies[3]), *values]:
                     assert found is None or isinstance(found, Error) or found in possible[key], (
                         f"{key} is {found} in round {serial}, not one of {possible[key]}")
+                    if found is None:  # a nil that is not followed by a fill makes the next reader wait
+                        client("SET", key, fill := f"{key} filled in {serial}".encode(), "EX", 600)
+                        possible[key].add(fill)

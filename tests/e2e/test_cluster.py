@@ -134,6 +134,47 @@ def test_messages_reach_a_subscriber_from_every_shard(client, cluster, daemon):
         assert client.read() == [b"message", b"news", b"%d" % publisher.port]
 
 
+def test_a_blocked_client_follows_its_slot(client, cluster, daemon):
+    source, target = cluster.primaries[:2]
+    key = cluster.key_on(source, "moving:")
+    client.send("BLPOP", key, 0)
+    eventually(lambda: source.info("clients")["blocked_clients"] == 1)
+    cluster.move_slot(cluster.slot(key), source, target)
+    assert daemon("RPUSH", key, "job") == 1
+    assert client.read() == [key.encode(), b"job"]
+
+
+def test_sharded_channels_are_found_on_their_shard(cluster, daemon):
+    if cluster.primaries[0].version < (7, 0):
+        pytest.skip("needs Redis 7")
+    for primary in cluster.primaries:
+        channel = cluster.key_on(primary, "channel:").encode()
+        with daemon.client() as client:
+            assert client("SSUBSCRIBE", channel) == [b"ssubscribe", channel, 1]
+            assert daemon("SPUBLISH", channel, "hello") == 1
+            assert client.read() == [b"smessage", channel, b"hello"]
+
+
+def test_what_one_shard_would_get_wrong_is_refused(client):
+    for command in [("WAIT", 0, 0), ("CLIENT", "TRACKING", "ON"), ("AUTH", "another", "user")]:
+        assert "Cluster" in client(*command)
+    begun, flushed, ended = client.pipeline([("MULTI",), ("FLUSHDB",), ("EXEC",)])
+    assert begun == "OK" and "every shard" in flushed and ended.code == "EXECABORT"
+
+
+def test_it_starts_without_the_cluster_and_joins_later(cluster, start_daemon):
+    for node in cluster.nodes:
+        node.freeze()
+    try:
+        daemon = start_daemon(DROP_IN, redis=cluster)
+        assert not isinstance(daemon("DEL", "page:1"), Error)
+    finally:
+        for node in cluster.nodes:
+            node.thaw()
+    eventually(lambda: daemon("SET", "session:1", "x") == "OK")
+    eventually(lambda: cluster.owner("page:1")("KEYS", "snowshed:*page:1"), message="the delete has left no mark")
+
+
 def test_each_shard_is_tracked_and_holds_its_own_leases(cluster, mariadb, start_daemon):
     catalogue = Catalogue(mariadb)
     daemons = [start_daemon(catalogue.rules("= :id"), redis=cluster) for _ in range(2)]
@@ -190,9 +231,10 @@ def test_a_slot_that_is_half_moved_still_serves(own, mariadb, start_daemon):
 
 
 def test_other_shards_carry_on_while_one_is_down_and_replaced(own, start_daemon):
-    cluster = own(Cluster())
+    cluster = own(Cluster(node_timeout_ms=2000))
     old = cluster.primaries[0]
     replica = cluster.add_replica(old)
+    replica("CONFIG", "SET", "cluster-replica-no-failover", "yes")
     daemons = [start_daemon(DROP_IN, redis=cluster) for _ in range(2)]
     daemon = daemons[0]
     page, deleted, session = (cluster.key_on(old, prefix) for prefix in ("page:a", "page:b", "session:"))
@@ -212,7 +254,7 @@ def test_other_shards_carry_on_while_one_is_down_and_replaced(own, start_daemon)
         assert isinstance(client("GET", session), Error)
         assert isinstance(client("KEYS", "*"), Error), "a part of the keys is not passed off as all"
 
-        assert replica("CLUSTER", "FAILOVER", "FORCE") == "OK"
+        replica("CONFIG", "SET", "cluster-replica-no-failover", "no")
         eventually(lambda: client("SET", session, "x") == "OK", timeout=30)
         assert client("GET", deleted) is None
         assert page.encode() in client("SCAN", cursor, "COUNT", 10000)[1], "a scan starts again on a new primary"
@@ -222,7 +264,8 @@ def test_other_shards_carry_on_while_one_is_down_and_replaced(own, start_daemon)
         assert daemons[1]("SET", page, "new") == "OK"
         eventually(lambda: client("GET", page) == b"new")
 
-        eventually(lambda: old.info("replication").get("master_link_status") == "up", timeout=30)
+        cluster.wait_until_it_follows(old, replica)
         assert old("CLUSTER", "FAILOVER") == "OK"
+        eventually(lambda: old("ROLE")[0] == b"master")
         logged(daemon, f"Redis at 127.0.0.1:{replica.port} is no longer a primary")
         load.wait_for_clean_rounds()

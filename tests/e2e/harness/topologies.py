@@ -92,10 +92,14 @@ class Cluster(Topology):
     def add_replica(self, primary):
         replica = self.add_node()
         assert replica("CLUSTER", "REPLICATE", self.id(primary)) == "OK"
+        self.wait_until_it_follows(replica, primary)
+        return replica
+
+    def wait_until_it_follows(self, replica, primary):
+        """Every node has to know, or it would not vote for the replica."""
         self.wait_for_replication(replica)
         for node in self.nodes:
-            eventually(lambda: node("CLUSTER", "REPLICAS", self.id(primary)), timeout=30)
-        return replica
+            eventually(lambda: self.id(replica) in repr(node("CLUSTER", "REPLICAS", self.id(primary))).encode(), 30)
 
     def slot(self, key):
         return self.nodes[-1]("CLUSTER", "KEYSLOT", key)
