@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <ranges>
 #include <snowshed/codec.hpp>
 #include <snowshed/detail/key_text.hpp>
 #include <snowshed/outcome.hpp>
@@ -81,6 +82,21 @@ public:
 
     /// Call it after the database has committed. No later read on this node gets a value loaded earlier.
     WriteResult invalidate(const Key& key) const { return raw_->write(Text(key).parts(), std::nullopt); }
+
+    /// Invalidates, on every node, the keys of all caches that begin as this one's pattern does, or with `prefix`.
+    /// It scans Redis twice and returns after that; the keys are then loaded again as they are read, within the budget.
+    WriteResult invalidate_all() const { return raw_->invalidate_prefix(std::nullopt); }
+    WriteResult invalidate_prefix(std::string_view prefix) const { return raw_->invalidate_prefix(prefix); }
+
+    /// Loads those of the keys that Redis lacks, in order, in batches and on at most half the budget, and tries
+    /// failures again. Blocks. The keys may be a lazy range of any length.
+    template <std::ranges::input_range Keys>
+    WarmResult warm(Keys&& keys, const std::function<void(std::size_t warmed, std::size_t of)>& on_progress = {}) const {
+        const auto each_key = [&](const std::function<void(detail::KeyParts)>& take) {
+            for (const Key& key : keys) take(Text(key).parts());
+        };
+        return raw_->warm(each_key, on_progress);
+    }
 
     /// This cache's counts so far, by name.
     [[nodiscard]] std::vector<std::pair<std::string_view, std::uint64_t>> counters() const { return raw_->counters(); }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace snowshed {
 
@@ -47,6 +49,39 @@ struct Error {
     std::string message;
 
     [[nodiscard]] bool retryable() const { return fault != Fault::input; }
+};
+
+/// How a `set` or an `invalidate` ended.
+class WriteResult {
+public:
+    enum class Status {
+        applied,  ///< Redis has it, or there is no Redis.
+        queued,   ///< This node has forgotten the old value, and its log holds the delete until Redis takes it.
+        failed,
+    };
+
+    explicit WriteResult(Status status, Error error = {}) : status_(status), error_(std::move(error)) {}
+
+    [[nodiscard]] Status status() const { return status_; }
+    explicit operator bool() const { return status_ != Status::failed; }
+    [[nodiscard]] const Error& error() const { return error_; }
+
+private:
+    Status status_;
+    Error error_;
+};
+
+struct WarmResult {
+    /// Loaded, found missing, or in Redis already.
+    std::size_t warmed = 0;
+    /// Still failing after the retries.
+    std::size_t failed = 0;
+    /// The first thousand of those, as they are named in Redis.
+    std::vector<std::string> failed_keys{};
+    /// Set if nothing was tried.
+    std::optional<Error> error{};
+
+    explicit operator bool() const { return failed == 0 && !error; }
 };
 
 /// Thrown only while setting up: by `Shield`'s constructor, `origin` and `cache`.

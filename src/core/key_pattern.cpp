@@ -106,4 +106,21 @@ bool KeyPattern::match(std::string_view key, std::span<std::string_view> values)
     return Search{.pattern = *this, .key = key, .values = values}.from(0, 0, prefix().size());
 }
 
+bool KeyPattern::reads_back(std::string_view key, std::span<const std::string_view> parts) const {
+    std::array<std::string_view, most_placeholders> read;
+    return match(key, read) && std::equal(parts.begin(), parts.end(), read.begin());
+}
+
+Expected<std::string> KeyPattern::spell(std::span<const std::string_view> parts) const {
+    if (joined_size(parts) > longest_key) return fail(Fault::input, "a key may have at most {} bytes", longest_key);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+        if (!placeholders_[i].is_integer || parse_integer(parts[i])) continue;
+        return fail(Fault::input, "\"{}\" is not a plain integer, as {} needs", printable(parts[i]), text_);
+    }
+    std::string key(joined_size(parts), '\0');
+    join(parts, key.data());
+    if (reads_back(key, parts)) return key;
+    return fail(Fault::input, "\"{}\" does not read back as its parts by {}: one is empty, or holds the separator", printable(key), text_);
+}
+
 }  // namespace snowshed

@@ -36,6 +36,23 @@ public:
     /// Also points `values`, if it has room for them, at the placeholders' parts of the key.
     [[nodiscard]] bool match(std::string_view key, std::span<std::string_view> values) const;
 
+    /// The key for these parts, one for each placeholder; an error if it would not read back as them.
+    [[nodiscard]] Expected<std::string> spell(std::span<const std::string_view> parts) const;
+    [[nodiscard]] bool reads_back(std::string_view key, std::span<const std::string_view> parts) const;
+    /// The two steps of `spell` for a caller that has its own room, without the check.
+    [[nodiscard]] std::size_t joined_size(std::span<const std::string_view> parts) const {
+        std::size_t size = prefix().size();
+        for (std::size_t i = 0; i < parts.size(); ++i) size += parts[i].size() + literals_[i + 1].size();
+        return size;
+    }
+    void join(std::span<const std::string_view> parts, char* out) const {
+        out += prefix().copy(out, std::string::npos);
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+            out += parts[i].copy(out, std::string::npos);
+            out += literals_[i + 1].copy(out, std::string::npos);
+        }
+    }
+
 private:
     enum class Gap { text, integer, anything };
     struct Search;

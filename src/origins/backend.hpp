@@ -49,6 +49,11 @@ public:
                                                                            const Source& source) = 0;
     /// Connects, and says what answered.
     [[nodiscard]] virtual Expected<std::string> check(Wait& wait) = 0;
+    /// Runs a query for ids, and hands over the key of each row.
+    [[nodiscard]] virtual Expected<void> list(const KeyPattern& /*pattern*/, const std::string& /*query*/,
+                                              const TakeKey& /*take*/, Wait& /*wait*/) {
+        return fail(Fault::input, "an HTTP origin takes no query");
+    }
 };
 
 }  // namespace snowshed::origins

@@ -11,6 +11,8 @@
 namespace snowshed::origins {
 namespace {
 
+constexpr Duration longest_list = 10min;
+
 class ThreadedOrigin final : public Origin, public std::enable_shared_from_this<ThreadedOrigin> {
 public:
     ThreadedOrigin(std::string_view name, std::string url, Millis timeout, std::unique_ptr<Backend> backend)
@@ -35,6 +37,16 @@ public:
         if (!made) return fail(Fault::input, "{}: {}", made.error().setting, made.error().message);
         Wait wait(Clock::now() + timeout_);
         return explained((*made)->check(wait), wait);
+    }
+
+    KeyList list(const KeyPattern& pattern, const std::string& query) override {
+        return [self = shared_from_this(), pattern, query](const std::stop_token& stop, const TakeKey& take) -> Expected<void> {
+            Wait wait(Clock::now() + longest_list, stop);
+            const auto listed = self->backend_->list(pattern, query, take, wait);
+            if (listed) return {};
+            if (wait.is_over()) return fail(Fault::timeout, "{} did not finish the list in ten minutes", self->name_);
+            return fail(listed.error().fault, "{}", printable(listed.error().message));
+        };
     }
 
 private:

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "core/key_list.hpp"
 #include "core/key_pattern.hpp"
 #include "core/loader.hpp"
 #include "core/rule.hpp"
@@ -42,6 +43,9 @@ public:
     [[nodiscard]] virtual Expected<std::string> check() = 0;
     /// Tries a rule's query or path with a made-up key. Blocks for about the timeout at most.
     [[nodiscard]] virtual Expected<void> check(const KeyPattern& pattern, const Source& source) = 0;
+    /// The keys of a query's rows: each placeholder is the column of its name, or else of its position. The query may
+    /// run for ten minutes, and the list keeps the origin alive.
+    [[nodiscard]] virtual KeyList list(const KeyPattern& pattern, const std::string& query) = 0;
 };
 
 /// Takes `mysql://`, `mariadb://`, `postgres://`, `postgresql://`, `sqlite:PATH`, `http://` and `https://`. Does no

@@ -100,7 +100,7 @@ std::string filtered(const resp::Reply& reply, Footprint::Filter filter) {
         return fmt::format("*2\r\n{}{}", parts[0].frame(), filtered(parts[1], Filter::keys));
     }
     if (filter != Filter::keys || !reply.is_aggregate()) return std::string(reply.frame());
-    std::erase_if(parts, [](const resp::Reply& key) { return subject_of_companion(key.text()).has_value(); });
+    std::erase_if(parts, [](const resp::Reply& key) { return key.text().starts_with(own_prefix); });
     std::string out;
     resp::write_array(out, parts.size());
     for (const auto& key : parts) out += key.frame();

@@ -169,7 +169,7 @@ void Forwarder::on_reply(const std::shared_ptr<Job>& job, const Expected<resp::R
     using Filter = Footprint::Filter;
     auto& footprint = job->footprint;
     if (reply) job->observation.finish(conversation_.desk.engine, *reply);
-    if (reply && footprint.filter == Filter::random_key && subject_of_companion(reply->text())) {
+    if (reply && footprint.filter == Filter::random_key && reply->text().starts_with(own_prefix)) {
         if (++job->draws == most_random_draws)
             return conversation_.replies.complete(job->serial, resp::nil(job->route.protocol));
         return conversation_.desk.upstream->shared().send(job->route, resp::command({"RANDOMKEY"}),

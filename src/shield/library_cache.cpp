@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
+
 
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "shield/user_loader.hpp"
+#include "shield/waiting.hpp"
+#include "shield/warm_up.hpp"
 
 namespace snowshed {
 namespace {
@@ -18,26 +20,10 @@ RawResult failure(Outcome outcome, Error error) {
     return {outcome, std::make_shared<const Error>(std::move(error))};
 }
 
-/// A callback for the engine, and the future to wait on.
-template <class T>
-std::pair<Callback<T>, std::future<T>> awaitable() {
-    const auto promise = std::make_shared<std::promise<T>>();
-    return {Callback<T>{.call = [promise](T result) { promise->set_value(std::move(result)); }}, promise->get_future()};
-}
-
-std::size_t joined_size(const KeyPattern& pattern, KeyParts key) {
-    std::size_t size = pattern.prefix().size();
-    for (std::size_t i = 0; i < key.size(); ++i) size += key[i].size() + pattern.literals()[i + 1].size();
-    return size;
-}
-
-void join(const KeyPattern& pattern, KeyParts key, char* out) {
-    out = std::ranges::copy(pattern.prefix(), out).out;
-    for (std::size_t i = 0; i < key.size(); ++i) {
-        out = std::ranges::copy(key[i], out).out;
-        if (const auto& literal = pattern.literals()[i + 1]; !literal.empty())
-            out = std::ranges::copy(literal, out).out;
-    }
+WriteResult write_result_of(const Expected<Written>& written) {
+    using Status = WriteResult::Status;
+    if (!written) return WriteResult(Status::failed, written.error());
+    return WriteResult(written->is_queued ? Status::queued : Status::applied);
 }
 
 }  // namespace
@@ -49,23 +35,11 @@ LibraryCache::LibraryCache(Engine& engine, Scheduler& callbacks, const Rule& rul
       decode_(decode),
       may_be_ambiguous_(rule.pattern.placeholders().size() > 1) {}
 
-bool LibraryCache::reads_back(std::string_view name, KeyParts key) const {
-    std::array<std::string_view, KeyPattern::most_placeholders> parts;
-    return rule_.pattern.match(name, parts) && std::equal(key.begin(), key.end(), parts.begin());
-}
-
 Expected<std::string> LibraryCache::spell(KeyParts key) const {
-    std::string name(joined_size(rule_.pattern, key), '\0');
-    join(rule_.pattern, key, name.data());
-    if (name.size() > KeyPattern::longest_key) {
-        return fail(Fault::input, "a key may have at most {} bytes", KeyPattern::longest_key);
-    }
-    if (!reads_back(name, key)) {
-        return fail(Fault::input, "\"{}\" does not read back as its parts by {}: one is empty, or holds the separator",
-                    printable(name), rule_.pattern.text());
-    }
-    if (const auto* const owner = engine_.rules().find({rule_.db, name}); owner != &rule_) {
-        return fail(Fault::input, "\"{}\" belongs to {}", printable(name),
+    auto name = rule_.pattern.spell(key);
+    if (!name) return name;
+    if (const auto* const owner = engine_.rules().find({rule_.db, *name}); owner != &rule_) {
+        return fail(Fault::input, "\"{}\" belongs to {}", printable(*name),
                     owner != nullptr ? "the earlier cache " + owner->pattern.text() : "Snowshed itself");
     }
     return name;
@@ -74,16 +48,16 @@ Expected<std::string> LibraryCache::spell(KeyParts key) const {
 bool LibraryCache::peek(KeyParts key, RawResult& result) {
     std::array<char, 256> small;
     char* text = small.data();
-    const auto size = joined_size(rule_.pattern, key);
+    const auto size = rule_.pattern.joined_size(key);
     if (size > small.size()) [[unlikely]] {
         if (size > KeyPattern::longest_key) return false;
         static thread_local std::string large;
         large.resize(size);
         text = large.data();
     }
-    join(rule_.pattern, key, text);
+    rule_.pattern.join(key, text);
     const std::string_view name(text, size);
-    if (may_be_ambiguous_ && !reads_back(name, key)) return false;
+    if (may_be_ambiguous_ && !rule_.pattern.reads_back(name, key)) return false;
 
     const auto hash = engine_.hash({rule_.db, name});
     const Pin pin;
@@ -179,14 +153,33 @@ void LibraryCache::start(KeyParts key, std::function<void(RawResult)> done) {
 }
 
 WriteResult LibraryCache::write(KeyParts key, std::optional<std::string> value) {
-    using Status = WriteResult::Status;
     auto name = spell(key);
-    if (!name) return WriteResult(Status::failed, name.error());
-    auto [done, ending] = awaitable<Expected<Written>>();
-    engine_.write({.rule = &rule_, .key = std::move(*name), .value = std::move(value)}, std::move(done));
-    const auto written = ending.get();
-    if (!written) return WriteResult(Status::failed, written.error());
-    return WriteResult(written->is_queued ? Status::queued : Status::applied);
+    if (!name) return write_result_of(fail(name.error()));
+    return write_result_of(*await<Expected<Written>>({}, [&](auto done) {
+        engine_.write({.rule = &rule_, .key = std::move(*name), .value = std::move(value)}, std::move(done));
+    }));
+}
+
+WriteResult LibraryCache::invalidate_prefix(std::optional<std::string_view> prefix) {
+    return write_result_of(*await<Expected<Written>>({}, [&](auto done) {
+        engine_.invalidate_prefix({rule_.db, std::string(prefix.value_or(rule_.pattern.prefix()))}, std::move(done));
+    }));
+}
+
+WarmResult LibraryCache::warm(const std::function<void(const std::function<void(KeyParts)>&)>& each_key,
+                              const std::function<void(std::size_t, std::size_t)>& on_progress) {
+    const auto keys = [&](const std::stop_token&, const TakeKey& take) {
+        Expected<void> listed;
+        each_key([&](KeyParts key) {
+            if (listed) listed = spell(key).map([&](const std::string& name) { take(name); });
+        });
+        return listed;
+    };
+    auto warmed = warm_up(engine_, {.rule = &rule_, .keys = keys}, {}, [&](const WarmProgress& progress) {
+        if (on_progress && !progress.is_listing) on_progress(progress.warmed, progress.listed);
+    });
+    if (!warmed) return {.error = warmed.error()};
+    return {warmed->warmed, warmed->failed, std::move(warmed->failed_keys)};
 }
 
 std::vector<std::pair<std::string_view, std::uint64_t>> LibraryCache::counters() const {

@@ -18,12 +18,15 @@ public:
     void start(detail::KeyParts key, std::function<void(detail::RawResult)> done) override;
     std::vector<detail::RawResult> get_many(detail::KeyParts parts, std::size_t keys) override;
     WriteResult write(detail::KeyParts key, std::optional<std::string> value) override;
+    WriteResult invalidate_prefix(std::optional<std::string_view> prefix) override;
+    WarmResult warm(const std::function<void(const std::function<void(detail::KeyParts)>&)>& each_key,
+                    const std::function<void(std::size_t, std::size_t)>& on_progress) override;
     [[nodiscard]] std::vector<std::pair<std::string_view, std::uint64_t>> counters() const override;
 
 private:
     /// The whole key; an error if the parts could not be read back from it.
     [[nodiscard]] Expected<std::string> spell(detail::KeyParts key) const;
-    [[nodiscard]] bool reads_back(std::string_view name, detail::KeyParts key) const;
+    
     [[nodiscard]] detail::RawResult result_of(const Pin& pin, const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode_entry(const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode(Outcome outcome, std::string_view bytes) const;

@@ -36,6 +36,8 @@ public:
     [[nodiscard]] net::Loop& loop() { return loop_; }
     /// Null with no Redis.
     [[nodiscard]] redis::Deployment* deployment() { return deployment_.get(); }
+    /// Null with no Redis. Its calls belong on the loop.
+    [[nodiscard]] Store* store() { return store_.get(); }
 
 private:
     Node(net::Loop& loop, const Options& options);

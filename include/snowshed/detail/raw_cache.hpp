@@ -14,29 +14,7 @@
 #include <variant>
 #include <vector>
 
-namespace snowshed {
-
-/// How a `set` or an `invalidate` ended.
-class WriteResult {
-public:
-    enum class Status {
-        applied,  ///< Redis has it, or there is no Redis.
-        queued,   ///< This node has forgotten the old value, and its log holds the delete until Redis takes it.
-        failed,
-    };
-
-    explicit WriteResult(Status status, Error error = {}) : status_(status), error_(std::move(error)) {}
-
-    [[nodiscard]] Status status() const { return status_; }
-    explicit operator bool() const { return status_ != Status::failed; }
-    [[nodiscard]] const Error& error() const { return error_; }
-
-private:
-    Status status_;
-    Error error_;
-};
-
-namespace detail {
+namespace snowshed::detail {
 
 /// A decoded value or an error. After a hit it marks the memory entry in a slot of the reading thread's own, which
 /// keeps the entry alive with no shared count; otherwise it shares ownership.
@@ -115,8 +93,11 @@ public:
     virtual std::vector<RawResult> get_many(KeyParts parts, std::size_t keys) = 0;
     /// With no value, it invalidates.
     virtual WriteResult write(KeyParts key, std::optional<std::string> value) = 0;
+    /// With none, the cache's own.
+    virtual WriteResult invalidate_prefix(std::optional<std::string_view> prefix) = 0;
+    virtual WarmResult warm(const std::function<void(const std::function<void(KeyParts)>&)>& each_key,
+                            const std::function<void(std::size_t, std::size_t)>& on_progress) = 0;
     [[nodiscard]] virtual std::vector<std::pair<std::string_view, std::uint64_t>> counters() const = 0;
 };
 
-}  // namespace detail
-}  // namespace snowshed
+}  // namespace snowshed::detail

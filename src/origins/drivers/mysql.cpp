@@ -177,7 +177,7 @@ private:
     }
 
     Result read(MYSQL_STMT* statement, Wait& wait) {
-        Table table;
+        Table table{.sink = sink};
         if (mysql_field_count(mysql_) == 0) return table;
         const std::span<const MYSQL_FIELD> fields(mariadb_stmt_fetch_fields(statement), mysql_field_count(mysql_));
         for (const auto& field : fields) {

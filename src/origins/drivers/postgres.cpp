@@ -173,7 +173,7 @@ private:
     }
 
     Result read(Wait& wait) {
-        Result result;
+        Result result = Table{.sink = sink};
         while (await_reply(wait)) {
             const Reply reply(PQgetResult(pg()), PQclear);
             if (!reply) {

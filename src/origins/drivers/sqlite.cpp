@@ -150,7 +150,7 @@ private:
     Result read(sqlite3_stmt* statement, const std::string& sql) {
         // The first step notices a changed schema, so the columns are known only after it.
         int step = sqlite3_step(statement);
-        Table table;
+        Table table{.sink = sink};
         std::vector<Column> columns;
         for (int i = 0; i < sqlite3_column_count(statement); ++i) {
             table.columns.emplace_back(sqlite3_column_name(statement, i));

@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "origins/pool.hpp"
+#include "origins/sql/ids.hpp"
 #include "origins/sql/query.hpp"
 #include "origins/sql/values.hpp"
 
@@ -131,6 +132,21 @@ public:
         const auto& driver = connections_.driver();
         return driver.connect(wait).map(
             [&](const auto& connection) { return connection->server() + (driver.uses_tls ? ", over TLS" : ""); });
+    }
+
+    Expected<void> list(const KeyPattern& pattern, const std::string& query, const TakeKey& take, Wait& wait) override {
+        // A connection of its own, since a list that is cut short leaves it unusable.
+        Wait connecting(Clock::now() + 5s);
+        const auto connection = connections_.driver().connect(connecting);
+        if (!connection) return fail(Fault::origin, "{}", connection.error().message);
+        Ids ids(pattern, take);
+        (*connection)->sink = [&](const Table& table, const Row& row) { return ids.add(table, row); };
+        wait.cancel_with([&](Time by) { (*connection)->cancel(by); });
+        const auto table = (*connection)->run(query, {}, wait);
+        wait.cancel_with(nullptr);
+        if (const auto& ending = ids.ending()) return *ending;
+        if (!table || wait.is_over()) return fail(Fault::origin, "{}", table ? "" : table.error().message);
+        return ids.find_columns(*table);
     }
 
 private:

@@ -27,9 +27,12 @@ struct Table {
     /// See `Dialect::report_loose_match`.
     bool matched_loosely = false;
     std::size_t bytes = 0;
+    /// If set, it gets the rows in place of `rows`, and says whether to go on.
+    std::function<bool(const Table&, const Row&)> sink{};
 
-    /// False once the table is too large.
+    /// False once the table is too large, or the sink has had enough.
     [[nodiscard]] bool add(Row row) {
+        if (sink) return sink(*this, row);
         for (const auto& cell : row) bytes += sizeof cell + cell.bytes.size();
         bytes += sizeof row;
         rows.push_back(std::move(row));
@@ -74,6 +77,9 @@ public:
     [[nodiscard]] virtual Result run(const std::string& sql, std::span<const Argument> arguments, Wait& wait) = 0;
     /// Asks the server to end the running query. Called from inside `run`, by its `Wait`.
     virtual void cancel(Time by) = 0;
+
+    /// For the tables of the queries to come.
+    decltype(Table::sink) sink;
 };
 
 struct Driver {

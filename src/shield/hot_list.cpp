@@ -1,0 +1,58 @@
+#include "shield/hot_list.hpp"
+
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+
+#include "resp/reply.hpp"
+#include "resp/writer.hpp"
+
+namespace snowshed {
+namespace {
+
+constexpr auto file_name = "hot-keys";
+constexpr std::string_view format_name = "snowshed-hot-keys";
+constexpr std::string_view format_version = "1";
+
+}  // namespace
+
+Expected<void> save_hot_list(const std::filesystem::path& state_dir, const std::vector<Key>& keys) {
+    std::string bytes;
+    resp::write_array(bytes, 2 + 2 * keys.size());
+    resp::write_bulk(bytes, format_name);
+    resp::write_bulk(bytes, format_version);
+    for (const auto& key : keys) {
+        resp::write_integer(bytes, key.db);
+        resp::write_bulk(bytes, key.name);
+    }
+    const auto path = state_dir / file_name;
+    const auto draft = path.string() + ".new";
+    std::ofstream file(draft, std::ios::binary);
+    file << bytes;
+    file.close();
+    if (!file || std::rename(draft.c_str(), path.c_str()) != 0) {
+        return fail(Fault::system, "cannot write {}: {}", path.string(), system_message(errno));
+    }
+    return {};
+}
+
+Expected<std::vector<Key>> read_hot_list(const std::filesystem::path& state_dir) {
+    const auto path = state_dir / file_name;
+    std::vector<Key> keys;
+    const std::ifstream file(path, std::ios::binary);
+    if (!file && errno == ENOENT) return keys;
+    std::ostringstream text;
+    text << file.rdbuf();
+    const auto bytes = text.str();
+    const bool is_whole = resp::ReplyScanner().scan(bytes) == resp::ReplyScanner::Status::complete;
+    const auto parts = is_whole ? resp::Reply(bytes).elements() : std::vector<resp::Reply>();
+    if (parts.size() < 2 || parts[0].text() != format_name || parts[1].text() != format_version) {
+        return fail(Fault::system, "{} is damaged, or of a later version", path.string());
+    }
+    for (std::size_t at = 2; at + 1 < parts.size(); at += 2) {
+        keys.push_back({static_cast<Database>(parts[at].integer()), std::string(parts[at + 1].text())});
+    }
+    return keys;
+}
+
+}  // namespace snowshed

@@ -1,0 +1,17 @@
+// The hottest keys, kept in `state_dir` so that a restarted node can have them in memory before its traffic returns.
+// The file is one RESP array: "snowshed-hot-keys", the format's version, then each key's database and name.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "base/error.hpp"
+#include "core/key.hpp"
+
+namespace snowshed {
+
+[[nodiscard]] Expected<void> save_hot_list(const std::filesystem::path& state_dir, const std::vector<Key>& keys);
+/// Empty if there is no list yet.
+[[nodiscard]] Expected<std::vector<Key>> read_hot_list(const std::filesystem::path& state_dir);
+
+}  // namespace snowshed
