@@ -13,9 +13,10 @@ void Loads::conclude(Flight& flight, Loaded loaded) {
 
     const auto& rule = *flight.rule;
     const auto& attempt = flight.load;
-    const bool missing = loaded.state == State::missing;
+    const bool missing = loaded.state == State::missing || loaded.state == State::unshared_missing;
     const auto ttl = missing ? rule.options.missing_ttl : rule.draw_ttl(context_.random.fraction());
-    const Copy copy{missing ? nullptr : std::make_shared<const std::string>(std::move(loaded.bytes)), attempt.began,
+    const Copy copy{missing ? nullptr : std::make_shared<const std::string>(std::move(loaded.bytes)),
+                    attempt.began,
                     {attempt.began + ttl, attempt.contact}};
     const auto hash = static_cast<std::uint32_t>(flight.hash);
     if (missing) {
@@ -26,7 +27,7 @@ void Loads::conclude(Flight& flight, Loaded loaded) {
 
     // One push may be the old value's expiry. Two are a write, though the key may look as it did.
     const bool outdated = attempt.is_overtaken() || attempt.key_pushes > 1;
-    if (loaded.state == State::unshared) {
+    if (loaded.state == State::unshared || loaded.state == State::unshared_missing) {
         release(flight, Kind::released);
         const auto first = flight.waiters.empty() ? 0 : flight.waiters.front().arrival;
         deliver(flight, copy, std::min(first, attempt.began_after), true);

@@ -35,6 +35,8 @@ struct Loaded {
         alias,
         /// A value for one waiter, never stored: HTTP's `private` and `no-store`.
         unshared,
+        /// The same for a key that is missing.
+        unshared_missing,
     };
 
     State state = State::missing;

@@ -117,6 +117,13 @@ def test_private_response_is_never_shared(service, control, redis, start_daemon,
     assert response.body == b"5" and "no-store" in response.headers["Cache-Control"]
 
 
+def test_private_absence_is_not_remembered(service, redis, start_daemon):
+    service.answer = lambda _: (404, {"Cache-Control": "no-store"}, b"")
+    daemon = start_daemon(tables(service.url), redis=redis)
+    assert [daemon("GET", "p:1") for _ in range(3)] == [None] * 3
+    assert len(service.requests) == 3
+
+
 def test_bodies_are_whole_decoded_and_bounded(service, start_daemon):
     service.answer = lambda request: {
         "short": (200, {"Content-Length": 10, "Connection": "close"}, b"half"),

@@ -12,7 +12,7 @@ using State = Loaded::State;
 /// Only a status that speaks of the server counts against its health. The rest are the fault of one key.
 Expected<Loaded> interpret(Response response) {
     const auto status = response.status;
-    if (status == 404 || status == 410) return Loaded{};
+    if (status == 404 || status == 410) return Loaded{response.is_private ? State::unshared_missing : State::missing};
     if (status == 200 && response.is_too_large) return too_large();
     if (status == 200) return Loaded{response.is_private ? State::unshared : State::value, std::move(response.body)};
     auto message =

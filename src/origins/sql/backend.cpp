@@ -95,6 +95,7 @@ public:
         // No text would suit a column of every type, but NULL does.
         const auto& statement = query_.statement_for(1);
         std::vector<Argument> arguments;
+        arguments.reserve(statement.slots.size());
         for (const auto& slot : statement.slots) {
             arguments.push_back(is_integer(slot) ? Argument(std::int64_t{0}) : Argument(nullptr));
         }

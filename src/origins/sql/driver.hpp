@@ -34,7 +34,7 @@ struct Table {
     [[nodiscard]] bool add(Row row) {
         if (sink) return sink(*this, row);
         for (const auto& cell : row) bytes += sizeof cell + cell.bytes.size();
-        bytes += sizeof row;
+        bytes += sizeof(Row);
         rows.push_back(std::move(row));
         return bytes <= largest_result;
     }

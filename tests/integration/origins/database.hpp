@@ -6,6 +6,7 @@
 
 #include <future>
 
+#include "base/log.hpp"
 #include "lab/sql_server.hpp"
 #include "origins/origin.hpp"
 
@@ -43,6 +44,7 @@ inline std::string load_one(const std::shared_ptr<Loader>& loader, std::string k
 class DatabaseTest : public testing::TestWithParam<Product> {
 protected:
     void SetUp() override {
+        log::set_level(log::Level::error);
         sql("DROP TABLE IF EXISTS t");
         origin = open("shop", url(), {.timeout = 30s}).value();
     }
