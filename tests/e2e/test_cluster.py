@@ -4,6 +4,8 @@ import pytest
 from catalogue import DROP_IN, Catalogue, CheckedLoad, in_memory, items, logged, names, read
 from harness import Cluster, Daemon, Error, eventually, together
 
+pytestmark = pytest.mark.every_server
+
 KEYS = [f"key:{number}" for number in range(200)]
 
 

@@ -6,6 +6,8 @@ import pytest
 from catalogue import DROP_IN, Catalogue, items, logged, names, read
 from harness import Error, eventually, snowshed
 
+pytestmark = pytest.mark.every_server
+
 DELETED, KEPT = range(1, 11), range(11, 21)
 PAGES = [f"page:{number}" for number in DELETED]
 

@@ -102,6 +102,7 @@ def wait_until_loads_are_shared(daemon, redis):
 
 
 @pytest.mark.parametrize("fault", [killed, frozen, partitioned, loading])
+@pytest.mark.every_server
 def test_reads_and_deletes_go_on_without_redis(fault, redis, relay, catalogue, start_daemon):
     daemon = start_daemon(catalogue.rules(), redis=relay)
     assert [in_memory(daemon, key) for key in ("item:1", "item:2", "stock:3")] == names("old", [1, 2, 3])
@@ -123,6 +124,7 @@ def test_reads_and_deletes_go_on_without_redis(fault, redis, relay, catalogue, s
 
 
 @pytest.mark.parametrize("fault", [out_of_memory, short_of_replicas, paused, unable_to_save])
+@pytest.mark.every_server
 def test_reads_and_deletes_go_on_while_redis_refuses_writes(fault, redis, catalogue, start_daemon):
     daemon = start_daemon(catalogue.rules(), redis=redis)
     assert in_memory(daemon, "item:2") == b"old 2"
@@ -191,6 +193,7 @@ def test_nodes_keep_to_their_share_after_redis_dies_and_one_restarts(redis, cata
     assert 0 < catalogue.queries() <= 40 * (int(time.monotonic() - began) + 1)
 
 
+@pytest.mark.every_server
 def test_drop_in_clients_connect_fill_and_delete_without_redis(start_redis, start_daemon):
     redis = start_redis(password="secret")
     daemon = start_daemon(DROP_IN, redis=redis)
@@ -224,6 +227,7 @@ def test_drop_in_clients_connect_fill_and_delete_without_redis(start_redis, star
     eventually(lambda: redis("MGET", "page:deleted", "page:replaced", "page:cold") == [None] * 3)
 
 
+@pytest.mark.every_server
 def test_a_write_that_timed_out_cannot_land_after_a_later_one(redis, relay, start_daemon):
     daemon = start_daemon(DROP_IN, redis=relay, threads=1)
     assert daemon("SET", "session:1", "first") == "OK"
@@ -234,6 +238,7 @@ def test_a_write_that_timed_out_cannot_land_after_a_later_one(redis, relay, star
     assert redis.calls("SET") == 2
 
 
+@pytest.mark.every_server
 def test_a_change_is_seen_after_only_the_data_connections_were_killed(redis, start_daemon):
     daemon = start_daemon(DROP_IN, redis=redis)
     redis("SET", "page:1", "old")

@@ -11,6 +11,7 @@ def follows(daemon, primary):
     logged(daemon, f"at 127.0.0.1:{primary.port}\n")
 
 
+@pytest.mark.every_server
 def test_a_demoted_primary_with_open_sockets_gets_no_more_writes(own, start_daemon):
     group = own(Sentinels(password="secret", sentinel_password="other"))
     reader, writer = daemons = [start_daemon(DROP_IN, redis=group) for _ in range(2)]
@@ -40,6 +41,7 @@ def test_a_demoted_primary_with_open_sockets_gets_no_more_writes(own, start_daem
     assert "secret" not in reader.log()
 
 
+@pytest.mark.every_server
 def test_a_frozen_primary_is_left_for_a_replica_that_never_got_the_delete(own, start_daemon):
     group = own(Sentinels())
     daemon = start_daemon(DROP_IN, redis=group)
@@ -81,6 +83,7 @@ def test_a_sentinel_that_is_out_of_date_or_dead_is_outvoted(own, start_daemon):
 @pytest.mark.parametrize("path, cause", [("other?sentinel_password=secret", 'no primary named "other"'),
                                          ("main", "no sentinel_password"),
                                          ("main?sentinel_password=wrong", "wrong password")])
+@pytest.mark.every_server
 def test_a_fault_in_the_url_is_named(path, cause, start_redis, start_daemon):
     config = f"sentinel monitor main 127.0.0.1 {free_port()} 1\n"
     sentinel = start_redis("--sentinel", config=config, password="secret")
