@@ -68,7 +68,8 @@ void Writes::write_without_store(Job& job, Debts::Reach reach, bool had_value) {
     if (write.value && !job.fill.is_tainted) {
         const auto start = write.ttl_is_absolute ? context_.scheduler.unix_time() : 0ms;
         const auto life = std::min(write.ttl ? *write.ttl - start : for_ever, for_ever) - rule.window;
-        const Copy copy{std::make_shared<const std::string>(*write.value), now,
+        const Copy copy{std::make_shared<const std::string>(*write.value),
+                        now,
                         {now + life, reach.contact, context_.store != nullptr}};
         context_.copies.keep(rule, write.key, copy, context_.refresh_lead(rule, life));
     }
@@ -147,17 +148,19 @@ void Writes::settle(const std::vector<Touch>& touches, const Sweep& sweep, bool 
         const KeyView key{rule->db, name};
         forget(key);
         if (kind == Touch::Kind::expiry) continue;
-        bool is_fill = false;
+        Grants::Fill fill;
         if (kind == Touch::Kind::erase) {
             grants_.begin_delete(key);
             if (is_confirmed) grants_.confirm_delete(key);
         } else {
-            is_fill = grants_.begin_fill(key, client).ends_grant;
+            fill = grants_.begin_fill(key, client);
             grants_.on_changed(key);
         }
-        if (is_fill && kind == Touch::Kind::fill && is_confirmed) continue;
-        rule->counters.add(Counter::invalidations);
-        debts_.record(debts_.single(*rule, name, !is_confirmed, {}), false, joint.part());
+        // Redis cannot know that this fill raced a flush, and has kept it.
+        const bool is_spoiled = kind == Touch::Kind::fill && fill.doubt == Store::Doubt::spoiled;
+        if (fill.ends_grant && kind == Touch::Kind::fill && is_confirmed && !is_spoiled) continue;
+        rule->counters.add(is_spoiled ? Counter::fills_dropped : Counter::invalidations);
+        debts_.record(debts_.single(*rule, name, !is_confirmed || is_spoiled, {}), false, joint.part());
     }
     if (sweep.emptied_all || !sweep.emptied.empty()) {
         empty(sweep, is_confirmed, joint);

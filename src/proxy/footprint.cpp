@@ -1,5 +1,7 @@
 #include "proxy/footprint.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "proxy/set_form.hpp"
 #include "redis/scripts.hpp"
@@ -12,12 +14,22 @@ using Kind = Touch::Kind;
 Kind kind_of(const Call& call, const std::optional<SetForm>& form, Millis unix_time) {
     const auto name = call.command.name;
     if (name == "del" || name == "unlink" || name == "getdel") return Kind::erase;
-    if (name == "mset") return Kind::fill;
+    if (name == "mset" || name == "msetnx" || name == "getset") return Kind::fill;
     if (name == "persist") return Kind::expiry;
     if (!form) return Kind::other;
     if (form->ttl_is_absolute && *form->ttl <= unix_time) return Kind::other;
-    if (!form->value) return Kind::expiry;
-    return form->is_special ? Kind::other : Kind::fill;
+    return form->value ? Kind::fill : Kind::expiry;
+}
+
+/// The key that MOVE, or COPY with DB, writes in a database of its own choosing.
+std::optional<KeyView> key_elsewhere(const Call& call) {
+    if (!crosses_databases(call.command) || !call.command.accepts(call.args.size())) return std::nullopt;
+    const bool moves = call.command.name == "move";
+    std::optional<std::int64_t> db = moves ? parse_integer(call.args[2]) : std::nullopt;
+    for (std::size_t at = 3; at + 1 < call.args.size(); ++at) {
+        if (same_word(call.args[at], "db")) db = parse_integer(call.args[at + 1]);
+    }
+    return db ? std::optional(KeyView{static_cast<Database>(*db), call.args[moves ? 1 : 2]}) : std::nullopt;
 }
 
 Footprint::Filter filter_of(std::string_view name) {
@@ -41,14 +53,18 @@ std::string Footprint::add(Desk& desk, Database db, const Call& call, double dra
     const auto form = SetForm::parse(command, call.args);
     const auto now = desk.loop.unix_time();
     const auto kind = kind_of(call, form, now);
+    if (const auto target = key_elsewhere(call)) {
+        if (command.name == "copy") desk.keys.pop_back();
+        if (const auto* const rule = note_key(desk, *target))
+            touch(*rule, target->name, desk.engine.hash(*target), kind);
+    }
     std::string reshaped;
     for (const auto key : desk.keys) {
-        const auto* const rule = desk.engine.rules().find({db, key});
-        if (rule == nullptr || rule->observe) continue;
-        keys.push_back({db, std::string(key)});
-        if (!command.has(resp::Flag::write)) continue;
+        const auto* const rule = note_key(desk, {db, key});
+        if (rule == nullptr || !command.has(resp::Flag::write)) continue;
 
-        const bool follows_fill = touch(*rule, key, desk.engine.hash({db, key}), kind).kind == Kind::fill || key == last_filled;
+        const bool follows_fill =
+            touch(*rule, key, desk.engine.hash({db, key}), kind).kind == Kind::fill || key == last_filled;
         if (!form || !form->ttl || command.name == "getex") continue;
         // An NX here may be a lock, and an EXPIRE by itself means what it says.
         if (form->value ? form->only_if_absent && rule->is_drop_in() : !follows_fill) continue;
@@ -57,6 +73,17 @@ std::string Footprint::add(Desk& desk, Database db, const Call& call, double dra
         if (ttl != *form->ttl) reshaped = form->with_ttl(command, call.args, ttl);
     }
     return reshaped;
+}
+
+const Rule* Footprint::note_key(const Desk& desk, KeyView key) {
+    const auto* const rule = desk.engine.rules().find(key);
+    if (rule == nullptr || rule->observe) return nullptr;
+    keys.push_back({key.db, std::string(key.name)});
+    return rule;
+}
+
+bool Footprint::stays_in(Database db) const {
+    return std::ranges::all_of(touches, [db](const Touch& each) { return each.rule->db == db; });
 }
 
 Touch& Footprint::touch(const Rule& rule, std::string_view key, std::uint64_t hash, Kind kind) {
@@ -81,16 +108,22 @@ void Footprint::add_sweep(Database db, const Call& call) {
     if (name == "flushall") sweep.emptied_all = true;
     if (name == "flushdb") sweep.emptied.push_back(db);
     if (name != "swapdb") return;
-    for (const auto arg : call.args.subspan(1)) sweep.emptied.push_back(static_cast<Database>(parse_integer(arg).value_or(-1)));
+    for (const auto arg : call.args.subspan(1))
+        sweep.emptied.push_back(static_cast<Database>(parse_integer(arg).value_or(-1)));
 }
 
 std::vector<Footprint::Script> Footprint::scripts() const {
     std::vector<Script> all;
     for (std::size_t i = 0; i < touches.size(); ++i) {
         const auto& each = touches[i];
-        if (each.kind != Kind::expiry) all.push_back({each, redis::touch_command(each.key, erased[i], each.kind == Kind::fill)});
+        if (each.kind != Kind::expiry)
+            all.push_back({each, redis::touch_command(each.key, erased[i], each.kind == Kind::fill)});
     }
     return all;
+}
+
+void Footprint::count_drop(const Rule& rule, const Expected<resp::Reply>& reply) {
+    if (reply && reply->integer() == 1) rule.counters.add(Counter::fills_dropped);
 }
 
 std::string filtered(const resp::Reply& reply, Footprint::Filter filter) {

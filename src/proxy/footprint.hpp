@@ -25,6 +25,10 @@ struct Footprint {
         std::string command;
     };
     [[nodiscard]] std::vector<Script> scripts() const;
+    /// Takes a script's reply, which says whether it dropped a fill.
+    static void count_drop(const Rule& rule, const Expected<resp::Reply>& reply);
+    /// Whether the scripts can go on a connection that has this database selected.
+    [[nodiscard]] bool stays_in(Database db) const;
 
     /// One for each key. An erase is remembered in `erased` even if a later command sets the key.
     std::vector<Touch> touches;
@@ -36,11 +40,17 @@ struct Footprint {
     Filter filter = Filter::none;
 
 private:
+    /// The rule that protects the key, if any.
+    const Rule* note_key(const Desk& desk, KeyView key);
     Touch& touch(const Rule& rule, std::string_view key, std::uint64_t hash, Touch::Kind kind);
     void add_sweep(Database db, const Call& call);
 
     std::unordered_multimap<std::uint64_t, std::size_t> positions_;
 };
+
+[[nodiscard]] inline bool crosses_databases(const resp::Command& command) {
+    return command.name == "move" || command.name == "copy";
+}
 
 /// The reply without Snowshed's own keys.
 [[nodiscard]] std::string filtered(const resp::Reply& reply, Footprint::Filter filter);

@@ -13,7 +13,6 @@ namespace {
 constexpr std::size_t largest_shared_command = std::size_t{1} << 20U;
 constexpr unsigned most_random_draws = 100;
 
-void ignore(const Expected<resp::Reply>& /*reply*/) {}
 
 }  // namespace
 
@@ -24,6 +23,8 @@ struct Forwarder::Job {
     redis::Router::Route route;
     bool is_script = false;
     bool is_pinned = false;
+    /// Its footprint's scripts went with it.
+    bool has_scripts = false;
     unsigned draws = 0;
 };
 
@@ -40,7 +41,7 @@ Conduct Conduct::of(bool may_be_seen, bool reads_rules, bool writes_rules) {
 bool Forwarder::concerns_rules(const resp::Command& command) const {
     const auto& desk = conversation_.desk;
     if (command.has(resp::Flag::keyspace)) return true;
-    if (command.has(resp::Flag::unknown)) return !desk.engine.rules().all().empty();
+    if (command.has(resp::Flag::unknown) || crosses_databases(command)) return !desk.engine.rules().all().empty();
     return std::ranges::any_of(desk.keys,
                                [&](auto key) { return desk.engine.rules().find({conversation_.db, key}) != nullptr; });
 }
@@ -154,10 +155,13 @@ void Forwarder::send_shared(const std::shared_ptr<Job>& job, std::string_view co
                             std::optional<std::string_view> key) {
     // A lease is revoked before the write, so that no load can slip in between. Drop-in's tally needs the outcome.
     auto& router = conversation_.desk.upstream->shared();
-    const auto scripts = job->footprint.scripts();
+    job->has_scripts = job->footprint.stays_in(conversation_.db);
+    const auto scripts = job->has_scripts ? job->footprint.scripts() : std::vector<Footprint::Script>();
     const auto send_scripts = [&](bool drop_in) {
         for (const auto& [touch, script] : scripts) {
-            if (touch.rule->is_drop_in() == drop_in) router.send(route(touch.key), script, ignore);
+            if (touch.rule->is_drop_in() != drop_in) continue;
+            router.send(route(touch.key), script,
+                        [rule = touch.rule](const auto& reply) { Footprint::count_drop(*rule, reply); });
         }
     };
     send_scripts(false);
@@ -181,7 +185,7 @@ void Forwarder::on_reply(const std::shared_ptr<Job>& job, const Expected<resp::R
         return conversation_.replies.complete(job->serial, filtered(*reply, footprint.filter));
     }
     auto text = reply ? std::string(reply->frame()) : errors::of(reply.error());
-    if (job->is_pinned) return settle_with_scripts(job->serial, footprint, reply.has_value(), std::move(text));
+    if (!job->has_scripts) return settle_with_scripts(job->serial, footprint, reply.has_value(), std::move(text));
     settle(job->serial, footprint, reply.has_value(), std::move(text));
 }
 
@@ -192,7 +196,12 @@ void Forwarder::settle_with_scripts(Replies::Serial serial, Footprint& footprint
     const Joint joint(
         [this, serial, kept, reply = std::move(reply)](const Expected<void>&) { settle(serial, *kept, true, reply); });
     for (const auto& [touch, script] : kept->scripts()) {
-        conversation_.desk.upstream->shared().send({.db = touch.rule->db, .key = touch.key}, script, joint.part());
+        conversation_.desk.upstream->shared().send(
+            {.db = touch.rule->db, .key = touch.key}, script,
+            [rule = touch.rule, part = joint.part()](const Expected<resp::Reply>& result) {
+                Footprint::count_drop(*rule, result);
+                part(result);
+            });
     }
     joint.close();
 }

@@ -1,6 +1,7 @@
 // Reads that have to wait. Each key is first looked for; a drop-in key that turns out to be absent is asked about
 // only when its command's reply is next in line, since a nil stuck behind another reply could not be acted on.
 #include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "proxy/errors.hpp"
 #include "proxy/reads.hpp"
@@ -15,6 +16,8 @@ struct Reads::Reading {
         /// Null for a nil.
         Bytes value;
         bool needs_asking = false;
+        /// An earlier part with the same key, whose answer this one shares: it must not wait for that one's nil.
+        const Part* twin = nullptr;
     };
 
     Replies::Serial serial = 0;
@@ -56,7 +59,8 @@ void Reads::get_several(resp::Args keys, const std::vector<Hit>& hits, std::uint
     std::vector<std::size_t> others;
     std::vector<std::string_view> words{"MGET"};
     for (std::size_t i = 0; i < keys.size(); ++i) {
-        if (owners.emplace_back(hits[i] ? &rules[hits[i].entry->rule()] : conversation_.rule_of(keys[i])) != nullptr) continue;
+        if (owners.emplace_back(hits[i] ? &rules[hits[i].entry->rule()] : conversation_.rule_of(keys[i])) != nullptr)
+            continue;
         others.push_back(i);
         words.push_back(keys[i]);
     }
@@ -91,14 +95,16 @@ void Reads::add(const Shared& reading, std::size_t position, const Rule& rule, s
                                             }));
         return;
     }
-    reads.push_back({&rule, std::string(key), conversation_.callback<Answer>([this, reading, position](const Answer& answer) {
-                         auto& answered = reading->parts[position];
-                         answered.needs_asking = answer.outcome == Outcome::missing && answered.rule->is_drop_in();
-                         on_answer(reading, position, answer);
-                     })});
+    reads.push_back(
+        {&rule, std::string(key), conversation_.callback<Answer>([this, reading, position](const Answer& answer) {
+             auto& answered = reading->parts[position];
+             answered.needs_asking = answer.outcome == Outcome::missing && answered.rule->is_drop_in();
+             on_answer(reading, position, answer);
+         })});
 }
 
-void Reads::fetch_others(const Shared& reading, std::vector<std::size_t> positions, const std::vector<std::string_view>& words) {
+void Reads::fetch_others(const Shared& reading, std::vector<std::size_t> positions,
+                         const std::vector<std::string_view>& words) {
     auto& desk = conversation_.desk;
     const auto command = resp::command(words);
     const Observation observation(desk, conversation_.db, {resp::find_command("mget"), words, command});
@@ -114,7 +120,8 @@ void Reads::fetch_others(const Shared& reading, std::vector<std::size_t> positio
             } else {
                 observation.finish(conversation_.desk.engine, *reply);
                 for (std::size_t i = 0; i < values.size(); ++i) {
-                    if (!values[i].is_nil()) reading->parts[positions[i]].value = std::make_shared<const std::string>(values[i].text());
+                    if (!values[i].is_nil())
+                        reading->parts[positions[i]].value = std::make_shared<const std::string>(values[i].text());
                 }
             }
             on_part_ended(reading);
@@ -131,13 +138,15 @@ void Reads::on_answer(const Shared& reading, std::size_t position, const Answer&
 
 void Reads::on_part_ended(const Shared& reading) {
     if (--reading->open > 0) return;
-    if (!reading->error.empty() || std::ranges::none_of(reading->parts, &Reading::Part::needs_asking)) return finish(reading);
+    if (!reading->error.empty() || std::ranges::none_of(reading->parts, &Reading::Part::needs_asking))
+        return finish(reading);
     conversation_.replies.when_first(reading->serial, [this, reading] { ask(reading); });
 }
 
 std::shared_ptr<Request> Reads::request_for(Reading& reading) {
     if (reading.request) return reading.request;
-    const auto park = conversation_.lifetime.guard([this, serial = reading.serial] { conversation_.replies.park(serial); });
+    const auto park =
+        conversation_.lifetime.guard([this, serial = reading.serial] { conversation_.replies.park(serial); });
     return reading.request = std::make_shared<Request>(
                Request{.client = conversation_.identity(),
                        .since = reading.since,
@@ -146,9 +155,15 @@ std::shared_ptr<Request> Reads::request_for(Reading& reading) {
 
 void Reads::ask(const Shared& reading) {
     conversation_.identity()->is_alone = conversation_.replies.size() == 1;
+    boost::unordered_flat_map<std::string_view, const Reading::Part*> asked;
     for (std::size_t position = 0; position < reading->parts.size(); ++position) {
         auto& part = reading->parts[position];
         if (!std::exchange(part.needs_asking, false)) continue;
+        if (const auto* const first = reading->is_array ? asked.emplace(part.key, &part).first->second : &part;
+            first != &part) {
+            part.twin = first;
+            continue;
+        }
         ++reading->open;
         conversation_.desk.engine.ask(*part.rule, part.key, request_for(*reading),
                                       conversation_.callback<Answer>([this, reading, position](const Answer& answer) {
@@ -162,7 +177,8 @@ void Reads::finish(const Shared& reading) {
     std::string out;
     if (reading->is_array) resp::write_array(out, reading->parts.size());
     for (const auto& part : reading->parts) {
-        part.value ? resp::write_bulk(out, *part.value) : void(out += resp::nil(reading->route.protocol));
+        const auto& value = part.twin != nullptr ? part.twin->value : part.value;
+        value ? resp::write_bulk(out, *value) : void(out += resp::nil(reading->route.protocol));
     }
     auto& upstream = conversation_.desk.upstream;
     const auto& first = reading->parts.front();

@@ -153,12 +153,13 @@ return {found, old, 0, 0}
 constexpr std::string_view touch = R"(
 local exists = call('EXISTS', key) == 1
 if ARGV[1] == '1' or not exists then spoil() end
+local dropped = ARGV[2] == '1' and t.spoiled and call('UNLINK', key) or 0
 if exists then
-  if ARGV[2] == '1' and t.spoiled then call('UNLINK', key) end
   end_nil()
   t.early = nil
 end
 save()
+return dropped
 )";
 
 std::string encode(std::initializer_list<std::string_view> parts) {
