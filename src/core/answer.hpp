@@ -25,6 +25,8 @@ struct Answer {
     bool uncacheable = false;
     /// The key holds something other than a string. The outcome is `failed`.
     bool wrong_type = false;
+    /// Redis does not let this node read the key. The outcome is `failed`, and the cause is Redis's own error.
+    bool is_forbidden = false;
 };
 
 }  // namespace snowshed

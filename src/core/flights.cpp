@@ -45,7 +45,8 @@ bool Flights::is_ruled_out(KeyView key, const Rule& rule) const {
     const auto now = context_.scheduler.now();
     // While the key's primary is out of reach, its inserts go unheard.
     return context_.filters.rules_out(rule, context_.hasher(key), now) &&
-           context_.copies.trust().is_confirmed(debts_.reach(key).contact, now) && (context_.store == nullptr || !debts_.covers(key));
+           context_.copies.trust().is_confirmed(debts_.reach(key).contact, now) &&
+           (context_.store == nullptr || !debts_.covers(key));
 }
 
 void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
@@ -80,7 +81,8 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
 void Flights::refresh(const Rule& rule, std::string key) {
     auto& flight = find_or_start(rule, std::move(key));
     // A load that has been overtaken will not do.
-    if (flight.phase == Phase::loading && (flight.load.is_overtaken() || flight.load.key_pushes > 0)) flight.refreshes_again = true;
+    if (flight.phase == Phase::loading && (flight.load.is_overtaken() || flight.load.key_pushes > 0))
+        flight.refreshes_again = true;
     if (flight.phase != Phase::idle) return;
     flight.refreshing = true;
     advance(flight);
@@ -193,8 +195,9 @@ void Flights::look(Flight& flight) {
         return;
     }
     // While tracking vouches for a stale copy, Redis holds the same: only a load can improve on it.
-    const bool knows_redis = flight.stale && !flight.stale->validity.is_local && flight.phase == Phase::idle &&
-                             context_.copies.trust().is_confirmed(flight.stale->validity.contact, context_.scheduler.now());
+    const bool knows_redis =
+        flight.stale && !flight.stale->validity.is_local && flight.phase == Phase::idle &&
+        context_.copies.trust().is_confirmed(flight.stale->validity.contact, context_.scheduler.now());
     if (access == Access::local || knows_redis) return on_nothing(flight, everyone);
 
     flight.look = std::make_shared<Attempt>(begin_attempt(contact));
@@ -220,6 +223,11 @@ void Flights::on_looked(Flight& flight, const Attempt& attempt, const Store::Fou
                    {.outcome = Outcome::failed,
                     .bytes = std::make_shared<const std::string>("the key holds something other than a string"),
                     .wrong_type = true});
+            return advance(flight);
+        case State::forbidden:
+            flight.refreshing = false;
+            context_.copies.forget(flight.view());
+            answer(flight, everyone, {.outcome = Outcome::failed, .bytes = found.bytes, .is_forbidden = true});
             return advance(flight);
         case State::missing: {
             if (rule.is_drop_in()) break;
@@ -259,7 +267,8 @@ void Flights::on_value(Flight& flight, const Attempt& attempt, const Store::Foun
     if (!rule.is_drop_in() && ttl > rule.options.ttl.longest + rule.window) return on_nothing(flight, everyone);
 
     const auto life = ttl - rule.window;
-    const auto born = std::exchange(flight.born, std::nullopt).value_or(attempt.began - std::max(0ms, rule.shortest_ttl - life));
+    const auto born =
+        std::exchange(flight.born, std::nullopt).value_or(attempt.began - std::max(0ms, rule.shortest_ttl - life));
     const Copy copy{found.bytes, born, {attempt.began + life, attempt.contact}};
     const auto lead = context_.refresh_lead(rule, life);
     // No node has held it, so none has refreshed it. It is reloaded first, if that is quick.

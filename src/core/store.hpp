@@ -34,6 +34,7 @@ public:
         enum class State : std::uint8_t {
             value,
             wrong_type,
+            forbidden,  ///< Redis does not let this node read the key. The bytes are its words.
             absent,
             deleted,  ///< Absent, and lately deleted through Snowshed.
             missing,  ///< The origin has no such row.

@@ -1,20 +1,10 @@
 #include "proxy/connection_commands.hpp"
 
-#include <algorithm>
-#include <array>
-
 #include "base/text.hpp"
 #include "proxy/errors.hpp"
 #include "proxy/greeter.hpp"
 
 namespace snowshed::proxy {
-namespace {
-
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-    return std::ranges::any_of(words, [&](std::string_view each) { return same_word(each, word); });
-}
-
-}  // namespace
 
 Step ConnectionCommands::answer(std::string_view reply) {
     conversation_.replies.send(reply);
@@ -53,15 +43,12 @@ Step ConnectionCommands::client(const Call& call) {
     if (is_one_of(what, {"unpause", "unblock"}) && !pin_.is_held()) return send_on_side(call);
     if (is_one_of(what, {"pause", "unpause", "unblock", "help"})) return Step::not_mine;
 
-    // What only asks leaves nothing behind. The rest, known or not, may set something or give the connection's id.
-    const bool only_asks = is_one_of(what, {"list", "kill", "getredir", "trackinginfo"});
-    const bool is_switch = same_word(what, "tracking") && call.args.size() > 2;
-    const bool tracks = is_switch ? same_word(call.args[2], "on") : pin_.state.is_tracking;
+    const bool tracks = same_word(what, "tracking") && call.args.size() > 2 && same_word(call.args[2], "on");
     if (tracks && conversation_.in_cluster()) return answer(errors::not_in_cluster);
-    return send_as_self(call, Pinned::Expect::reply, [this, only_asks, tracks] {
-        pin_.state.is_own = pin_.state.is_own || !only_asks;
-        pin_.state.is_tracking = tracks;
-    });
+    return send_as_self(call, Pinned::Expect::reply,
+                        [this, words = std::vector<std::string>(call.args.begin(), call.args.end())] {
+                            pin_.note_client_command(std::vector<std::string_view>(words.begin(), words.end()));
+                        });
 }
 
 Step ConnectionCommands::set_reply_mode(const Call& call) {
@@ -85,9 +72,7 @@ Step ConnectionCommands::name(const Call& call) {
             if (sets) conversation_.name = given;
         });
     }
-    if (!sets)
-        return conversation_.name.empty() ? answer(resp::nil(conversation_.protocol))
-                                          : answer(resp::bulk(conversation_.name));
+    if (!sets) return answer(conversation_.name_reply());
     if (!is_valid_client_name(call.args[2])) return answer(errors::bad_client_name);
     conversation_.name = call.args[2];
     return answer(resp::ok);

@@ -76,6 +76,11 @@ struct Conversation {
         return desk.upstream && desk.upstream->deployment().directory().is_cluster();
     }
 
+    /// To CLIENT GETNAME.
+    [[nodiscard]] std::string name_reply() const {
+        return name.empty() ? std::string(resp::nil(protocol)) : resp::bulk(name);
+    }
+
     /// Made when drop-in first needs it.
     const std::shared_ptr<Client>& identity() {
         if (!client) client = std::make_shared<Client>();

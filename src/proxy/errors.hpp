@@ -19,6 +19,7 @@ inline constexpr std::string_view wrong_password = "-WRONGPASS invalid username-
 inline constexpr std::string_view needless_password =
     "-ERR AUTH <password> called without any password configured for the default user. Are you sure your "
     "configuration is correct?\r\n";
+inline constexpr std::string_view not_in_transaction = "-ERR Command not allowed inside a transaction\r\n";
 inline constexpr std::string_view syntax = "-ERR syntax error\r\n";
 inline constexpr std::string_view not_an_integer = "-ERR value is not an integer or out of range\r\n";
 inline constexpr std::string_view bad_protocol_number = "-ERR Protocol version is not an integer or out of range\r\n";

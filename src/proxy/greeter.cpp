@@ -68,6 +68,19 @@ Step Greeter::try_on_redis(std::string_view command, Change change) {
     return Step::taken;
 }
 
+void Greeter::note_accepted(resp::Args args) {
+    Change change;
+    if (same_word(args[0], "select")) {
+        change.db = static_cast<Database>(parse_integer(args[1]).value_or(0));
+    } else if (same_word(args[0], "auth")) {
+        change.standing = judge(args.size() == 3 ? args[1] : "default", args.back());
+    } else if (const auto greeting = read_hello(args)) {
+        change = greeting->change;
+    }
+    apply(change);
+    pin_.connection().set_protocol(conversation_.protocol);
+}
+
 Step Greeter::auth(const Call& call) {
     auto& replies = conversation_.replies;
     const auto args = call.args;
@@ -89,35 +102,40 @@ Step Greeter::auth(const Call& call) {
     return Step::taken;
 }
 
-Step Greeter::hello(const Call& call) {
-    const auto args = call.args;
-    const auto refuse = [&](std::string_view error) {
-        conversation_.replies.send(error);
-        return Step::taken;
-    };
-    Change change;
-    std::string_view user;
-    std::vector<std::string_view> without_auth(args.begin(), args.begin() + std::min<long>(2, std::ssize(args)));
+tl::expected<Greeter::Hello, std::string> Greeter::read_hello(resp::Args args) const {
+    const auto refuse = [](std::string_view error) { return tl::unexpected(std::string(error)); };
+    Hello hello{.without_auth = {args.begin(), args.begin() + std::min<long>(2, std::ssize(args))}};
     if (args.size() > 1) {
         const auto version = parse_integer(args[1]);
         if (!version) return refuse(errors::bad_protocol_number);
         if (*version != 2 && *version != 3) return refuse(errors::no_such_protocol);
-        change.protocol = static_cast<resp::Protocol>(*version);
+        hello.change.protocol = static_cast<resp::Protocol>(*version);
     }
     for (std::size_t at = 2; at < args.size();) {
         if (same_word(args[at], "auth") && at + 2 < args.size()) {
-            user = args[at + 1];
-            change.standing = judge(user, args[at + 2]);
+            hello.user = args[at + 1];
+            hello.change.standing = judge(hello.user, args[at + 2]);
             at += 3;
         } else if (same_word(args[at], "setname") && at + 1 < args.size()) {
             if (!is_valid_client_name(args[at + 1])) return refuse(errors::bad_client_name);
-            change.name = args[at + 1];
-            without_auth.insert(without_auth.end(), {args[at], args[at + 1]});
+            hello.change.name = args[at + 1];
+            hello.without_auth.insert(hello.without_auth.end(), {args[at], args[at + 1]});
             at += 2;
         } else {
             return refuse(resp::error(fmt::format("ERR Syntax error in HELLO option '{}'", args[at])));
         }
     }
+    return hello;
+}
+
+Step Greeter::hello(const Call& call) {
+    const auto refuse = [&](std::string_view error) {
+        conversation_.replies.send(error);
+        return Step::taken;
+    };
+    auto parsed = read_hello(call.args);
+    if (!parsed) return refuse(parsed.error());
+    auto& [change, user, without_auth] = *parsed;
     if (change.standing == Standing::stranger) return refuse(refusal_of(user));
     if (change.standing.value_or(conversation_.standing) == Standing::stranger) return refuse(errors::hello_needs_auth);
     if (change.standing == Standing::other_user || conversation_.standing == Standing::other_user) {

@@ -14,6 +14,8 @@ public:
     Step hello(const Call& call);
     Step select(const Call& call);
     Step reset(const Call& call);
+    /// Redis has run this AUTH, HELLO or SELECT inside a transaction.
+    void note_accepted(resp::Args args);
 
 private:
     using Standing = Conversation::Standing;
@@ -25,6 +27,14 @@ private:
         std::optional<std::string> name;
     };
 
+    struct Hello {
+        Change change;
+        std::string_view user;
+        std::vector<std::string_view> without_auth;
+    };
+
+    /// Or else the error reply.
+    [[nodiscard]] tl::expected<Hello, std::string> read_hello(resp::Args args) const;
     [[nodiscard]] Standing standing_at_first() const;
     /// `stranger` if the credential is certainly wrong, `other_user` if only Redis can tell.
     [[nodiscard]] Standing judge(std::string_view user, std::string_view password) const;

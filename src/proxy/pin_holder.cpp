@@ -1,5 +1,7 @@
 #include "proxy/pin_holder.hpp"
 
+#include "base/text.hpp"
+
 namespace snowshed::proxy {
 namespace {
 
@@ -38,6 +40,12 @@ void PinHolder::adopt(std::unique_ptr<Pinned> pinned) {
 void PinHolder::personalise() {
     is_soiled_ = true;
     if (!std::exchange(is_named_, true)) send_aside(resp::command({"CLIENT", "SETNAME", conversation_.name}));
+}
+
+void PinHolder::note_client_command(resp::Args args) {
+    // What only asks leaves nothing behind. The rest, known or not, may set something or give the connection's id.
+    state.is_own = state.is_own || !is_one_of(args[1], {"list", "kill", "getredir", "trackinginfo"});
+    if (same_word(args[1], "tracking")) state.is_tracking = same_word(args[2], "on");
 }
 
 void PinHolder::send(std::string_view command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done) {

@@ -41,6 +41,8 @@ public:
     [[nodiscard]] Expected<void> hold(std::optional<std::string_view> key);
     /// Gives it the client's name, after which no other client can have it.
     void personalise();
+    /// Redis has accepted this CLIENT command on it.
+    void note_client_command(resp::Args args);
     /// Its state has left that in which it was opened.
     void soil() { is_soiled_ = true; }
     void send(std::string_view command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done);

@@ -21,7 +21,8 @@ std::string_view kind_of(const resp::Reply& frame) {
 
 }  // namespace
 
-Pinned::Pinned(net::Loop& loop, redis::Deployment& deployment, redis::Target target, Database db, resp::Protocol protocol)
+Pinned::Pinned(net::Loop& loop, redis::Deployment& deployment, redis::Target target, Database db,
+               resp::Protocol protocol)
     : deployment_(deployment),
       target_(std::move(target)),
       greeting_(deployment.directory().data_greeting(db, protocol)),
@@ -81,6 +82,10 @@ void Pinned::on_frame(const resp::Reply& frame) {
 
 void Pinned::on_subscription_frame(const resp::Reply& frame) {
     if (!frame.is_error() || frame.text().find(end_mark) == std::string_view::npos) {
+        // A transaction's confirmations begin among its results.
+        if (!kind_of(frame).ends_with("subscribe")) {
+            for (const auto& result : frame.elements()) note_subscriptions(result);
+        }
         note_subscriptions(frame);
         confirmations_ += frame.frame();
         return;
@@ -101,7 +106,8 @@ void Pinned::watch() {
     watchdog_.after(forward_timeout / checks_per_timeout, [this] {
         if (handshake_.done() && due_.empty()) return;
         const std::pair progress(connection_.arrivals(), connection_.unsent());
-        const bool is_well = std::exchange(progress_, progress) != progress || (handshake_.done() && awaits_late_reply());
+        const bool is_well =
+            std::exchange(progress_, progress) != progress || (handshake_.done() && awaits_late_reply());
         silent_checks_ = is_well ? 0 : silent_checks_ + 1;
         if (silent_checks_ < checks_per_timeout) return watch();
         break_off(Fault::timeout, fmt::format("no answer in {} ms", to_millis(forward_timeout).count()));

@@ -52,8 +52,8 @@ private:
     Forwarder forwarder_{conversation_, pin_};
     Reads reads_{conversation_, forwarder_};
     Writes writes_{conversation_};
-    Transactions transactions_{conversation_, pin_, forwarder_};
     Greeter greeter_{conversation_, pin_, forwarder_};
+    Transactions transactions_{conversation_, pin_, forwarder_, greeter_};
     ConnectionCommands connection_commands_{conversation_, pin_, forwarder_};
     resp::RequestParser parser_;
     /// The parser is in the middle of a command.

@@ -4,16 +4,6 @@
 #include "proxy/errors.hpp"
 
 namespace snowshed::proxy {
-namespace {
-
-bool changes_replies(const Call& call) {
-    const auto name = call.command.name;
-    return name.ends_with("subscribe") || name == "hello" || name == "auth" || name == "monitor" ||
-           (name == "client" && call.args.size() > 1 &&
-            (same_word(call.args[1], "reply") || same_word(call.args[1], "tracking")));
-}
-
-}  // namespace
 
 void Transactions::send(std::string_view command, std::optional<std::string_view> key) {
     const bool binds = key && !pin_.is_bound();
@@ -56,8 +46,10 @@ Step Transactions::prepare(const Call& call) {
     if (name == "multi") {
         // Even if there is no connection: what the client has sent after MULTI must not run without it.
         pin_.state.in_transaction = true;
-        open_ = std::make_shared<Open>(
-            Open{.draw = conversation_.desk.random.fraction(), .db = conversation_.db, .is_begun = !defers});
+        open_ = std::make_shared<Open>(Open{.reply = {conversation_, pin_, greeter_},
+                                            .draw = conversation_.desk.random.fraction(),
+                                            .db = conversation_.db,
+                                            .is_begun = !defers});
     }
     if (step) return *step;
     if (defers) {
@@ -97,9 +89,10 @@ Step Transactions::queue(const Call& call) {
     auto& open = *open_;
     auto& desk = conversation_.desk;
     const auto name = call.command.name;
-    if (conversation_.in_cluster() && needs_every_shard(call.args)) {
+    const bool mutes = name == "client" && call.args.size() > 1 && same_word(call.args[1], "reply");
+    if (mutes || (conversation_.in_cluster() && needs_every_shard(call.args))) {
         open.is_refused = true;
-        conversation_.replies.send(errors::spans_shards);
+        conversation_.replies.send(mutes ? errors::not_in_transaction : errors::spans_shards);
         return Step::taken;
     }
     const auto reshaped = open.footprint.add(desk, open.db, call, open.draw, {});
@@ -111,67 +104,41 @@ Step Transactions::queue(const Call& call) {
     send(reshaped.empty() ? call.encoded : reshaped, shard_key(call));
     if (name == "multi" || name == "watch") return Step::taken;  // refused, and the transaction goes on
 
-    if (open.footprint.filter != Footprint::Filter::none) open.filters.emplace_back(open.size, open.footprint.filter);
+    open.reply.expect(call, open.footprint.filter);
     if (const auto db = name == "select" && call.args.size() == 2 ? parse_integer(call.args[1]) : std::nullopt) {
         open.db = static_cast<Database>(*db);
-        open.selects.emplace_back(open.size, open.db);
     }
-    if (name == "client" || name == "select" || changes_replies(call)) pin_.soil();
-    open.ends_in_relay = open.ends_in_relay || changes_replies(call);
-    ++open.size;
+    if (open.reply.changes_connection()) pin_.soil();
     return Step::taken;
 }
 
 Step Transactions::execute(const Call& call) {
     const auto open = std::exchange(open_, nullptr);
-    if (open->ends_in_relay) {
-        if (conversation_.must_wait(effect::all)) {
-            open_ = open;
-            return Step::wait;
-        }
-        pin_.state = {.is_relaying = true};
-        pin_.connection().relay(call.encoded);
-        return Step::taken;
-    }
-    if (conversation_.desk.engine.rules().all().empty()) open->footprint.sweep = {};
-    // Another user may not be allowed the scripts, and after a SELECT they would run in the wrong database.
-    std::size_t scripts = 0;
-    if (conversation_.standing == Conversation::Standing::trusted && open->selects.empty()) {
-        for (const auto& script : open->footprint.scripts()) {
-            pin_.send_aside(script.command);
-            ++scripts;
+    auto& footprint = open->footprint;
+    if (conversation_.desk.engine.rules().all().empty()) footprint.sweep = {};
+    // Another user may not be allowed the scripts, and they must not run in the wrong database.
+    const bool changes_connection = open->reply.changes_connection();
+    if (conversation_.standing == Conversation::Standing::trusted && !changes_connection &&
+        footprint.stays_in(conversation_.db)) {
+        for (const auto& [touch, script] : footprint.scripts()) {
+            pin_.send_aside(script);
+            open->reply.expect_script(*touch.rule);
         }
     }
     pin_.end_transaction();
-    const auto conduct = Conduct::of(true, true, open->footprint.writes());
-    const auto serial = conversation_.replies.reserve(conduct.effects | effect::on_pinned |
-                                                      (open->selects.empty() ? 0 : effect::barrier));
-    pin_.send(call.encoded, Pinned::Expect::reply, serial,
-              [this, serial, open, scripts](const auto& reply) { on_executed(serial, *open, scripts, reply); });
+    const auto conduct = Conduct::of(true, true, footprint.writes());
+    const auto serial =
+        conversation_.replies.reserve(conduct.effects | effect::on_pinned | (changes_connection ? effect::barrier : 0));
+    pin_.send(call.encoded, open->reply.subscribes() ? Pinned::Expect::subscription : Pinned::Expect::reply, serial,
+              [this, serial, open](const auto& reply) { on_executed(serial, *open, reply); });
     return Step::taken;
 }
 
-void Transactions::on_executed(Replies::Serial serial, Open& open, std::size_t scripts,
-                               const Expected<resp::Reply>& reply) {
+void Transactions::on_executed(Replies::Serial serial, Open& open, const Expected<resp::Reply>& reply) {
     if (!reply) return forwarder_.settle(serial, open.footprint, false, errors::of(reply.error()));
     if (!reply->is_aggregate()) return forwarder_.complete(serial, reply);
-
-    auto results = reply->elements();
-    results.erase(results.end() - static_cast<long>(std::min(scripts, results.size())), results.end());
-    for (const auto& [position, db] : open.selects) {
-        if (position < results.size() && !results[position].is_error()) conversation_.db = db;
-    }
-    std::string text;
-    resp::write_array(text, results.size());
-    auto filter = open.filters.begin();
-    for (std::size_t position = 0; position < results.size(); ++position) {
-        if (filter != open.filters.end() && filter->first == position) {
-            text += filtered(results[position], filter++->second);
-        } else {
-            text += results[position].frame();
-        }
-    }
-    if (scripts > 0) return forwarder_.settle(serial, open.footprint, true, std::move(text));
+    auto text = open.reply.digest(*reply);
+    if (open.reply.has_scripts()) return forwarder_.settle(serial, open.footprint, true, std::move(text));
     forwarder_.settle_with_scripts(serial, open.footprint, true, std::move(text));
 }
 

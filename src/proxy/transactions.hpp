@@ -5,14 +5,15 @@
 // is dropped in the same atomic step that made it.
 #pragma once
 
+#include "proxy/exec_reply.hpp"
 #include "proxy/forwarder.hpp"
 
 namespace snowshed::proxy {
 
 class Transactions {
 public:
-    Transactions(Conversation& conversation, PinHolder& pin, Forwarder& forwarder)
-        : conversation_(conversation), pin_(pin), forwarder_(forwarder) {}
+    Transactions(Conversation& conversation, PinHolder& pin, Forwarder& forwarder, Greeter& greeter)
+        : conversation_(conversation), pin_(pin), forwarder_(forwarder), greeter_(greeter) {}
 
     /// MULTI, WATCH and UNWATCH outside a transaction.
     Step prepare(const Call& call);
@@ -21,16 +22,11 @@ public:
 
 private:
     struct Open {
+        ExecReply reply;
         Footprint footprint;
         /// One jitter for all, so that what was written together expires together.
         double draw = 0;
         Database db = 0;
-        std::size_t size = 0;
-        std::vector<std::pair<std::size_t, Footprint::Filter>> filters;
-        /// The SELECTs, by position.
-        std::vector<std::pair<std::size_t, Database>> selects;
-        /// It holds a command after which replies cannot be matched up.
-        bool ends_in_relay = false;
         bool is_refused = false;
         /// In a Cluster, MULTI is not sent until the next command has said which shard it is for.
         bool is_begun = true;
@@ -38,7 +34,7 @@ private:
 
     Step queue(const Call& call);
     Step execute(const Call& call);
-    void on_executed(Replies::Serial serial, Open& open, std::size_t scripts, const Expected<resp::Reply>& reply);
+    void on_executed(Replies::Serial serial, Open& open, const Expected<resp::Reply>& reply);
     [[nodiscard]] std::optional<Step> choose_shard(const Call& call);
     [[nodiscard]] std::optional<std::string_view> shard_key(const Call& call) const;
     void send(std::string_view command, std::optional<std::string_view> key = std::nullopt);
@@ -46,6 +42,7 @@ private:
     Conversation& conversation_;
     PinHolder& pin_;
     Forwarder& forwarder_;
+    Greeter& greeter_;
     std::shared_ptr<Open> open_;
 };
 

@@ -93,6 +93,9 @@ void RedisStore::read_with_ttl(KeyView key, Done<Found> done) {
     });
     router_.send(route_of(key), resp::command({"GET", key.name}), [read](const Expected<resp::Reply>& reply) {
         if (reply && reply->is_error("WRONGTYPE")) return read->done(Found{.state = State::wrong_type});
+        if (reply && reply->is_error("NOPERM")) {
+            return read->done(Found{State::forbidden, std::make_shared<const std::string>(reply->text())});
+        }
         if (const auto failure = failure_of(reply)) return read->done(fail(*failure));
         if (reply->is_nil()) return read->done(Found{});
         read->done(Found{State::value, std::make_shared<const std::string>(reply->text()),
@@ -213,14 +216,15 @@ void RedisStore::scan(KeyView prefix, bool with_companion, const std::string& cu
     const auto from = cursor.empty() ? "0" : cursor.substr(colon + 1);
     router_.send_to(
         layout->primaries[shard], {.db = prefix.db}, resp::command({"SCAN", from, "MATCH", glob, "COUNT", "1000"}),
-        [shard, with_companion, shards = layout->primaries.size(), done = std::move(done)](const Expected<resp::Reply>& reply) {
+        [shard, with_companion, shards = layout->primaries.size(),
+         done = std::move(done)](const Expected<resp::Reply>& reply) {
             if (const auto failure = failure_of(reply)) return done(fail(*failure));
             const auto parts = reply->elements();
             if (parts.size() != 2) return done(fail(Fault::redis, "Redis gave a strange reply"));
             Page page;
             for (const auto& key : parts[1].elements()) {
- page.keys.emplace_back(with_companion ? subject_of_companion(key.text()).value_or("") : key.text());
-}
+                page.keys.emplace_back(with_companion ? subject_of_companion(key.text()).value_or("") : key.text());
+            }
             const auto next_shard = parts[0].text() == "0" ? shard + 1 : shard;
             if (next_shard < shards) page.next = fmt::format("{}:{}", next_shard, parts[0].text());
             done(std::move(page));

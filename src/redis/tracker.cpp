@@ -137,9 +137,23 @@ void Tracker::ping() {
     if (now >= history_checked_ + history_interval) {
         history_checked_ = now;
         send(resp::command({"INFO", "replication"}), &Tracker::on_replication_info);
+        if (!context_.directory.url().username.empty()) check_rights();
     }
     pipeline_.send(ping_command, [this](const auto& reply) {
         if (reply) on_pong(*reply);
+    });
+}
+
+void Tracker::check_rights() {
+    // Redis says nothing when a user loses a right, but checks a command as it queues it, without running it.
+    const auto refusals = std::make_shared<std::size_t>(0);
+    const auto count = [refusals](const Expected<resp::Reply>& reply) {
+        *refusals += reply && reply->is_error("NOPERM") ? 1 : 0;
+    };
+    pipeline_.send(resp::command({"MULTI"}), count);
+    for (const auto& prefix : context_.prefixes) pipeline_.send(resp::command({"GET", prefix}), count);
+    pipeline_.send(resp::command({"DISCARD"}), [this, refusals](const Expected<resp::Reply>& reply) {
+        if (reply && std::exchange(refusals_, *refusals) < *refusals) renew();
     });
 }
 

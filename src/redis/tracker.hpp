@@ -57,6 +57,8 @@ private:
     void on_replication_info(const resp::Reply& reply);
     void begin_contact();
     void ping();
+    /// Ends the contact, and so the use of what was read under it, if the user may now read less.
+    void check_rights();
     void on_pong(const resp::Reply& reply);
     void on_push(const resp::Reply& push);
     void on_broken(const Error& error);
@@ -83,6 +85,7 @@ private:
     Time ping_sent_;
     Time previous_ping_sent_;
     Time history_checked_;
+    std::size_t refusals_ = 0;
     std::vector<Task> awaiting_pong_;
     std::vector<Task> awaiting_ping_;
 };
