@@ -29,7 +29,7 @@ endforeach()
 snowshed_library(${library_folders})
 
 if(SNOWSHED_DAEMON)
-    foreach(folder origins proxy http lab drill audit cli)
+    foreach(folder origins feeds proxy http lab drill audit cli)
         snowshed_add_if_present(src/${folder})
     endforeach()
 endif()

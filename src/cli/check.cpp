@@ -7,6 +7,7 @@
 #include "cli/command.hpp"
 #include "cli/forecast.hpp"
 #include "cli/reference.hpp"
+#include "feeds/feeds.hpp"
 #include "redis/probe.hpp"
 
 namespace snowshed::cli {
@@ -40,6 +41,10 @@ public:
         }
         for (const auto& origin : config_.origins) check_origin(origin);
         for (const auto& rule : config_.rules) check_rule(rule);
+        for (const auto& feed : config_.feeds) {
+            fmt::print("\n[feed.{}]\n{}", printable(feed.name), settings_in_force(feed));
+            check_feed("feed." + feed.name);
+        }
         return sum_up();
     }
 
@@ -47,6 +52,23 @@ private:
     void check_origin(const OriginConfig& origin) {
         fmt::print("\n[origin.{}]\n{}", printable(origin.name), settings_in_force(origin));
         reachable_.push_back(origin.connections && report(origin, "url", origin.connections->check()));
+        check_feed("origin." + origin.name);
+    }
+
+    void check_feed(const std::string& name) {
+        for (const auto& [settings, place] : config_.planned_feeds) {
+            if (settings.name != name) continue;
+            for (const auto& [kind, text] : feeds::check(settings)) {
+                const auto verdicts = std::to_array({"ok", "warning", "FAULT"});
+                say(verdicts.at(static_cast<std::size_t>(kind)), place.setting, text);
+                if (kind == feeds::Finding::Kind::fault) faults_.push_back({place.line, place.setting, text});
+            }
+        }
+    }
+
+    static void say(std::string_view verdict, std::string_view setting, std::string_view text) {
+        fmt::print("  {}: {}: {}\n", verdict, setting, printable(text));
+        std::fflush(stdout);
     }
 
     void check_rule(const RuleConfig& rule) {
@@ -64,9 +86,7 @@ private:
     }
 
     bool report(const Section& section, std::string_view setting, const Expected<std::string>& tried) {
-        fmt::print("  {}: {}: {}\n", tried ? "ok" : "FAULT", setting,
-                   printable(tried ? *tried : tried.error().message));
-        std::fflush(stdout);
+        say(tried ? "ok" : "FAULT", setting, tried ? *tried : tried.error().message);
         if (!tried) faults_.push_back(section.remark(setting, tried.error().message));
         return tried.has_value();
     }

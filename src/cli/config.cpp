@@ -28,9 +28,10 @@ std::string why_unknown(std::string_view name) {
     if (find_setting<Config>(name) != nullptr) return "belongs at the top of the file, above the first [section]";
     if (find_setting<OriginConfig>(name) != nullptr) return "belongs under [origin.NAME]";
     if (find_setting<RuleConfig>(name) != nullptr) return "belongs under [[rule]]";
+    if (find_setting<FeedConfig>(name) != nullptr) return "belongs under [feed.NAME]";
     std::vector<std::string_view> names;
     for (const auto& setting : settings_of<Part>()) names.push_back(setting.name);
-    if (std::is_same_v<Part, Config>) names.insert(names.end(), {"origin", "rule"});
+    if (std::is_same_v<Part, Config>) names.insert(names.end(), {"origin", "rule", "feed"});
     const auto nearest = suggestion(name, names);
     return "unknown setting" + (nearest.empty() ? "; `snowshed settings` lists them all" : nearest);
 }
@@ -47,6 +48,8 @@ public:
                 read_origins(entry);
             } else if (entry.name == "rule") {
                 read_rules(entry);
+            } else if (entry.name == "feed") {
+                read_feeds(entry);
             } else {
                 read_setting(config_, entry);
             }
@@ -62,6 +65,11 @@ private:
     void read_rules(const Entry& rules) {
         if (!holds_tables(rules, Kind::array, "begin each rule with [[rule]], in double brackets")) return;
         for (const auto& table : rules.children) read_section(config_.rules, table);
+    }
+
+    void read_feeds(const Entry& feeds) {
+        if (!holds_tables(feeds, Kind::table, "each feed needs a name: begin it with [feed.NAME]")) return;
+        for (const auto& table : feeds.children) read_section(config_.feeds, table).name = table.name;
     }
 
     bool holds_tables(const Entry& entry, Kind kind, const char* otherwise) {
@@ -84,20 +92,27 @@ private:
         const auto* const setting = find_setting<Part>(entry.name);
         if (setting == nullptr) return faults_.push_back({entry.line, entry.name, why_unknown<Part>(entry.name)});
         const auto& binding = setting->binding;
-        const auto read =
-            value_of(entry, binding.is_url).and_then([&](const Value& value) { return binding.read(part, value); });
+        const auto read = value_of(entry, binding.is_url, binding.is_compound).and_then([&](const Value& value) {
+            return binding.read(part, value);
+        });
         part.given[entry.name] = {.line = entry.line, .text = entry.text, .readable = read.has_value()};
         if (!read) faults_.push_back({entry.line, entry.name, read.error().message});
     }
 
-    Expected<Value> value_of(const Entry& entry, bool is_url) const {
+    Expected<Value> value_of(const Entry& entry, bool is_url, bool is_compound) const {
         if (entry.kind == Kind::date) return fail(Fault::input, "takes no date or time of day");
-        if (entry.kind == Kind::table || entry.kind == Kind::array) {
+        if (!is_compound && (entry.kind == Kind::table || entry.kind == Kind::array)) {
             return fail(Fault::input, "takes one value, not a list or a table: write {} = \"...\"", entry.name);
         }
         auto text = is_url ? environment_.expand_url(entry.text) : environment_.expand(entry.text);
         if (!text) return fail(text.error());
-        return Value{.text = std::move(*text), .quoted = entry.kind == Kind::text, .folder = config_.folder()};
+        Value value{std::move(*text), entry.kind == Kind::text, config_.folder(), entry.kind, entry.name};
+        for (const auto& child : entry.children) {
+            auto inner = value_of(child, is_url, is_compound);
+            if (!inner) return inner;
+            value.children.push_back(std::move(*inner));
+        }
+        return value;
     }
 
     Config& config_;

@@ -11,6 +11,7 @@
 #include "cli/document.hpp"
 #include "cli/environment.hpp"
 #include "core/rule.hpp"
+#include "feeds/settings.hpp"
 #include "net/endpoint.hpp"
 #include "net/tls.hpp"
 #include "origins/origin.hpp"
@@ -31,6 +32,10 @@ struct Section {
     std::map<std::string, Given, std::less<>> given;
 
     [[nodiscard]] bool has(std::string_view setting) const { return given.contains(setting); }
+    /// Whether the setting is left out or was read.
+    [[nodiscard]] bool is_sound(std::string_view setting) const {
+        return !has(setting) || given.find(setting)->second.readable;
+    }
     /// Placed on the setting's line, or on the section's when the setting is left out.
     [[nodiscard]] Remark remark(std::string_view setting, std::string message) const;
 };
@@ -39,6 +44,10 @@ struct OriginConfig : Section {
     std::string name;
     std::string url;
     OriginOptions options;
+    std::string watch_url;
+    std::string slot;
+    Millis repeat_after = feeds::usual_repeat_after;
+    bool is_watched = false;
     /// None without a `url`.
     std::shared_ptr<origins::Origin> connections;
 };
@@ -48,8 +57,27 @@ struct RuleConfig : Section {
     RuleSettings settings;
     std::string origin;
     origins::Source source;
+    std::vector<feeds::Watch> watches;
 
     [[nodiscard]] bool is_read_through() const { return has("query") || has("path"); }
+};
+
+struct FeedConfig : Section {
+    std::string name;
+    std::string stream;
+    std::string kafka;
+    std::vector<std::string> topics;
+    std::map<std::string, std::string> properties;
+    feeds::Format format = feeds::Format::keys;
+    std::vector<std::string> rules;
+    Millis repeat_after = feeds::usual_repeat_after;
+};
+
+/// A [feed], or the log of an origin that rules watch.
+struct PlannedFeed {
+    feeds::FeedSettings settings;
+    /// The setting to blame for what is wrong with it.
+    Remark place;
 };
 
 struct Config : Section {
@@ -67,6 +95,8 @@ struct Config : Section {
     unsigned nodes = ShieldOptions{}.nodes;
     std::vector<OriginConfig> origins;
     std::vector<RuleConfig> rules;
+    std::vector<FeedConfig> feeds;
+    std::vector<PlannedFeed> planned_feeds;
     /// What is allowed but probably not meant.
     std::vector<Remark> warnings;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/feed_plan.hpp"
 #include "cli/setting_table.hpp"
 #include "cli/spelling.hpp"
 #include "core/rule_set.hpp"
@@ -50,11 +51,6 @@ std::string folder_name(const net::Endpoint& endpoint) {
     return name;
 }
 
-/// Whether the setting is left out or was read.
-bool is_sound(const Section& section, std::string_view setting) {
-    return !section.has(setting) || section.given.find(setting)->second.readable;
-}
-
 class Settler {
 public:
     Settler(Config& config, Faults& faults) : config_(config), faults_(faults), misread_(!faults.empty()) {}
@@ -71,13 +67,14 @@ public:
             settle_keys(rule);
             check_kind(rule);
             join_origin(rule);
-            check_options(rule);
         }
+        plan_feeds(config_, faults_);
+        for (const auto& rule : config_.rules) check_options(rule);
     }
 
 private:
     void refuse(const Section& section, std::string_view setting, std::string message) {
-        if (is_sound(section, setting)) faults_.push_back(section.remark(setting, std::move(message)));
+        if (section.is_sound(setting)) faults_.push_back(section.remark(setting, std::move(message)));
     }
 
     /// A setting that seems to be left out may be the one that was misspelt.
@@ -130,7 +127,7 @@ private:
     void check_access() {
         const bool redis_has_password = config_.redis && !config_.redis->password.empty();
         if (!config_.listen.is_local() && !redis_has_password && !config_.has("password") &&
-            is_sound(config_, "redis")) {
+            config_.is_sound("redis")) {
             refuse(config_, "listen", "is beyond loopback, so it needs a password: set password, or give Redis one");
         }
         if (redis_has_password && config_.has("password") && config_.password != config_.redis->password) {
@@ -176,7 +173,7 @@ private:
         }
         require(rule, "key", "every rule needs one, such as key = \"page:*\"");
         const auto& pattern = settings.pattern;
-        if (pattern.text().empty() || !is_sound(rule, "db")) return;
+        if (pattern.text().empty() || !rule.is_sound("db")) return;
         if (pattern.prefix().starts_with(own_prefix)) {
             refuse(rule, "key", fmt::format("keys that begin with {} are Snowshed's own", own_prefix));
         }
@@ -229,7 +226,7 @@ private:
         if (!origin->has("url"))
             return refuse(rule, "origin", fmt::format("[origin.{}] has no url to load from", rule.origin));
         if (!origin->connections || rule.settings.pattern.text().empty()) return;
-        if (!is_sound(rule, "query") || !is_sound(rule, "path")) return;
+        if (!rule.is_sound("query") || !rule.is_sound("path")) return;
         auto loader = origin->connections->loader(rule.settings.pattern, rule.source);
         if (!loader) return refuse(rule, loader.error().setting, loader.error().message);
         rule.settings.loader = std::move(*loader);
@@ -238,7 +235,8 @@ private:
     void check_options(const RuleConfig& rule) {
         const auto& options = rule.settings.options;
         const bool has_ttl = rule.is_read_through() && rule.has("ttl");
-        if (const auto fault = find_fault(options, has_ttl)) refuse(rule, fault->setting, fault->message);
+        if (const auto fault = find_fault(options, has_ttl, rule.settings.is_fed))
+            refuse(rule, fault->setting, fault->message);
         if (has_ttl && options.ttl.shortest && rule.has("jitter")) {
             refuse(rule, "jitter", "ttl is a range, which is its own jitter: keep one of the two");
         }

@@ -5,6 +5,7 @@
 
 #include "base/log.hpp"
 #include "cli/quantity.hpp"
+#include "core/joint.hpp"
 #include "http/keys.hpp"
 
 namespace snowshed::cli {
@@ -18,7 +19,8 @@ constexpr Millis drain_margin = 5s;
 tl::expected<std::unique_ptr<Daemon>, Remark> Daemon::start(Config config) {
     std::unique_ptr<Daemon> daemon(new Daemon(std::move(config)));
     // The admin port comes last, so that an answer from it means that the others are open.
-    for (const auto step : {&Daemon::open_node, &Daemon::open_proxy, &Daemon::open_face, &Daemon::open_admin}) {
+    for (const auto step :
+         {&Daemon::open_node, &Daemon::open_feeds, &Daemon::open_proxy, &Daemon::open_face, &Daemon::open_admin}) {
         if (const auto done = (*daemon.*step)(); !done) return tl::unexpected(done.error());
     }
     daemon->announce_when_ready();
@@ -36,6 +38,7 @@ Daemon::~Daemon() {
     admin_.reset();
     face_.reset();
     proxy_.reset();
+    feeds_.reset();
     threads_.front()->call([this] { node_.reset(); });
 }
 
@@ -60,6 +63,14 @@ Daemon::Started Daemon::open_node() {
         log::info("no Redis is set: memory only");
     }
     return started;
+}
+
+Daemon::Started Daemon::open_feeds() {
+    std::vector<feeds::FeedSettings> settings;
+    settings.reserve(config_.planned_feeds.size());
+    for (const auto& planned : config_.planned_feeds) settings.push_back(planned.settings);
+    feeds_ = std::make_unique<feeds::Feeds>(*node_, *threads_.front(), std::move(settings));
+    return {};
 }
 
 Daemon::Started Daemon::open_proxy() {
@@ -95,17 +106,22 @@ Daemon::Started Daemon::open_face() {
 Daemon::Started Daemon::open_admin() {
     if (!config_.admin) return {};
     return open_http("admin", *config_.admin,
-                     http::Admin(node_->engine().rules(), phase_, {config_.token, *config_.admin}), admin_);
+                     http::Admin(node_->engine().rules(), phase_, {config_.token, *config_.admin},
+                                 [this] { return feeds_->samples(); }),
+                     admin_);
 }
 
 void Daemon::announce_when_ready() {
     threads_.front()->call([this] {
-        node_->when_tried([this] {
+        const Joint waits([this](const Expected<void>&) {
             if (auto starting = http::Phase::starting; phase_.compare_exchange_strong(starting, http::Phase::ready)) {
                 log::info("ready: threads {}, memory {}, rules {}", config_.threads, format_size(config_.memory),
                           config_.rules.size());
             }
         });
+        node_->when_tried([part = waits.part()] { part(Expected<void>()); });
+        feeds_->when_settled([part = waits.part()] { part(Expected<void>()); });
+        waits.close();
     });
 }
 

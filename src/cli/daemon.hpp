@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/config.hpp"
+#include "feeds/feeds.hpp"
 #include "http/admin.hpp"
 #include "http/server.hpp"
 #include "proxy/server.hpp"
@@ -26,6 +27,7 @@ private:
 
     explicit Daemon(Config config);
     Started open_node();
+    Started open_feeds();
     Started open_proxy();
     Started open_http(const char* setting, const net::Endpoint& endpoint, http::Service service,
                       std::unique_ptr<http::Server>& server);
@@ -40,6 +42,7 @@ private:
     Config config_;
     std::atomic<http::Phase> phase_ = http::Phase::starting;
     std::unique_ptr<Node> node_;
+    std::unique_ptr<feeds::Feeds> feeds_;
     std::unique_ptr<proxy::Server> proxy_;
     std::unique_ptr<http::Server> face_;
     std::unique_ptr<http::Server> admin_;

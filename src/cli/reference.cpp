@@ -50,6 +50,9 @@ rule whose keys an earlier rule takes. Every fault is reported at once, with its
 The first rule that matches a key wins. A rule with a `query` or a `path` is read-through; one with neither is drop-in.
 
 {}
+## `[feed.NAME]`
+
+{}
 ## Values
 
 | Kind | Spelling |
@@ -106,7 +109,8 @@ std::string lines_of(const Part& part, const std::function<bool(const Setting<Pa
 }  // namespace
 
 std::string reference_page() {
-    return fmt::format(page, table_of<Config>(), table_of<OriginConfig>(), table_of<RuleConfig>());
+    return fmt::format(page, table_of<Config>(), table_of<OriginConfig>(), table_of<RuleConfig>(),
+                       table_of<FeedConfig>());
 }
 
 std::string settings_in_force(const Config& config) {
@@ -114,7 +118,13 @@ std::string settings_in_force(const Config& config) {
 }
 
 std::string settings_in_force(const OriginConfig& origin) {
-    return lines_of(origin);
+    return lines_of<OriginConfig>(origin, [&](const Setting<OriginConfig>& setting) {
+        return setting.name != "repeat_after" || origin.is_watched;
+    });
+}
+
+std::string settings_in_force(const FeedConfig& feed) {
+    return lines_of(feed);
 }
 
 std::string settings_in_force(const Config& config, RuleConfig rule) {

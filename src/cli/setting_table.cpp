@@ -1,5 +1,6 @@
 #include "cli/setting_table.hpp"
 
+#include "cli/feed_values.hpp"
 #include "cli/value_types.hpp"
 
 namespace snowshed::cli {
@@ -10,6 +11,7 @@ using namespace types;
 constexpr auto flags = std::to_array<std::string_view>({"false", "true"});
 constexpr auto modes = std::to_array<std::string_view>({"protect", "observe"});
 constexpr auto row_counts = std::to_array<std::string_view>({"one", "all"});
+constexpr auto formats = std::to_array<std::string_view>({"keys", "canal", "debezium"});
 constexpr auto priorities = std::to_array<std::string_view>({"low", "normal", "high"});
 
 /// Keeps a value of the type in the member that the chain of members leads to.
@@ -56,6 +58,11 @@ auto url(auto binding) {
     return binding;
 }
 
+auto compound(auto binding) {
+    binding.is_compound = true;
+    return binding;
+}
+
 /// Free text is shown with its variables unreplaced: any of them could hold a secret.
 auto as_written(std::string_view name, Setting<RuleConfig>::Binding binding) {
     binding.show = [name](const RuleConfig& part) { return part.has(name) ? part.given.find(name)->second.text : ""; };
@@ -67,6 +74,18 @@ auto origin_url() {
     binding.show = [](const OriginConfig& part) { return part.connections ? part.connections->safe_url() : ""; };
     return binding;
 }
+
+auto watch_url() {
+    auto binding = url(stored<OriginConfig, Text>(&OriginConfig::watch_url));
+    binding.show = [](const OriginConfig& part) {
+        return origins::Url::parse(part.watch_url, {}).value_or(origins::Url{}).shown;
+    };
+    return binding;
+}
+
+constexpr std::string_view repeat_help =
+    "When a changed row's keys are invalidated a second time, since a change can be announced before it is visible. "
+    "Set it above the lag of the replica that is queried; `0` turns it off.";
 
 }  // namespace
 
@@ -120,6 +139,14 @@ const std::vector<Setting<OriginConfig>>& settings_of() {
          "no limit"},
         {"timeout", budget<Period>(&OriginOptions::timeout),
          "A query that runs longer is cancelled, and counts against the origin's health."},
+        {"watch_url", watch_url(),
+         "Where `watch` reads the log: the primary, when `url` is a replica or a pooler, or an account that may "
+         "replicate.",
+         "`url`"},
+        {"slot", stored<OriginConfig, Text>(&OriginConfig::slot),
+         "PostgreSQL's replication slot and publication for `watch`. Fleets that do not share a Redis need one each.",
+         "`snowshed_ORIGIN_DATABASE`, or `snowshed_ORIGIN` if the names are the same"},
+        {"repeat_after", stored<OriginConfig, Period>(&OriginConfig::repeat_after), repeat_help},
     };
     return table;
 }
@@ -186,6 +213,9 @@ const std::vector<Setting<RuleConfig>>& settings_of() {
          "`low`, `normal` or `high`. When the origin's budget is short, `low` is shed first."},
         {"strict", cache<Choice<bool, flags>>(&CacheOptions::strict),
          "Never answer from a copy that Redis has not confirmed in the last second."},
+        {"watch", compound(stored<RuleConfig, Watches>(&RuleConfig::watches)),
+         "The tables whose changes invalidate the keys: `\"products\"`, `{ table = \"prices\", id = \"product_id\" }` "
+         "with a column for each placeholder of another name, or a list of these. See [feeds](feeds.md)."},
         {"http_max_age", rule<Optional<Period>>(&RuleSettings::http_max_age),
          "How long nginx, a CDN or a browser may keep a value without asking again; never past the value's own TTL. "
          "An invalidation does not reach them.",
@@ -195,6 +225,25 @@ const std::vector<Setting<RuleConfig>>& settings_of() {
          "`protect`, or `observe` to pass everything through unchanged and count what would have been saved.",
          {},
          drop_in},
+    };
+    return table;
+}
+
+template <>
+const std::vector<Setting<FeedConfig>>& settings_of() {
+    static const std::vector<Setting<FeedConfig>> table{
+        {"stream", stored<FeedConfig, Text>(&FeedConfig::stream), "The key of a Redis Stream, in `redis`."},
+        {"kafka", stored<FeedConfig, Text>(&FeedConfig::kafka), "In place of `stream`, Kafka brokers: `HOST:PORT,…`."},
+        {"topic", compound(stored<FeedConfig, Texts>(&FeedConfig::topics)), "A Kafka topic, or a list of them.",
+         "required for Kafka"},
+        {"properties", compound(stored<FeedConfig, Properties>(&FeedConfig::properties)),
+         "A table of librdkafka's properties, for TLS and SASL."},
+        {"format", stored<FeedConfig, Choice<feeds::Format, formats>>(&FeedConfig::format),
+         "`keys` for one key a message, or `canal` or `debezium` for their JSON, which each rule's `watch` turns "
+         "into keys."},
+        {"rules", compound(stored<FeedConfig, Texts>(&FeedConfig::rules)),
+         "The rules that the feed keeps fresh, each by its `key`.", "required"},
+        {"repeat_after", stored<FeedConfig, Period>(&FeedConfig::repeat_after), repeat_help},
     };
     return table;
 }

@@ -15,6 +15,10 @@ struct Value {
     std::string text;
     bool quoted = false;
     std::filesystem::path folder;
+    /// The rest is for a setting that `is_compound`.
+    Entry::Kind kind = Entry::Kind::text;
+    std::string name{};
+    std::vector<Value> children{};
 };
 
 enum class Applies { always, read_through, drop_in };
@@ -26,6 +30,8 @@ struct Setting {
         std::function<Expected<void>(Part&, const Value&)> read;
         std::function<std::string(const Part&)> show;
         bool is_url = false;
+        /// It may be a list or a table.
+        bool is_compound = false;
     };
 
     std::string_view name;
@@ -36,7 +42,7 @@ struct Setting {
     Applies applies = Applies::always;
 };
 
-/// For `Config`, `OriginConfig` and `RuleConfig`.
+/// For `Config`, `OriginConfig`, `RuleConfig` and `FeedConfig`.
 template <class Part>
 [[nodiscard]] const std::vector<Setting<Part>>& settings_of();
 
@@ -46,6 +52,8 @@ template <>
 const std::vector<Setting<OriginConfig>>& settings_of();
 template <>
 const std::vector<Setting<RuleConfig>>& settings_of();
+template <>
+const std::vector<Setting<FeedConfig>>& settings_of();
 
 [[nodiscard]] inline bool applies_to(Applies applies, const RuleConfig& rule) {
     return applies == Applies::always || (applies == Applies::read_through) == rule.is_read_through();

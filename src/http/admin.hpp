@@ -1,7 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <vector>
 
+#include "base/sample.hpp"
 #include "core/rule_set.hpp"
 #include "http/connection.hpp"
 #include "http/gate.hpp"
@@ -13,8 +16,11 @@ enum class Phase { starting, ready, draining };
 /// The admin port: /healthz, /readyz and /metrics. A `Service`; the rules and the phase outlive it.
 class Admin {
 public:
-    Admin(const RuleSet& rules, const std::atomic<Phase>& phase, Gate gate)
-        : rules_(rules), phase_(phase), gate_(std::move(gate)) {}
+    /// Called on any thread.
+    using Samples = std::function<std::vector<Sample>()>;
+
+    Admin(const RuleSet& rules, const std::atomic<Phase>& phase, Gate gate, Samples samples)
+        : rules_(rules), phase_(phase), gate_(std::move(gate)), samples_(std::move(samples)) {}
 
     void operator()(const Request& request, Connection& connection) const;
 
@@ -22,6 +28,7 @@ private:
     const RuleSet& rules_;
     const std::atomic<Phase>& phase_;
     Gate gate_;
+    Samples samples_;
 };
 
 }  // namespace snowshed::http

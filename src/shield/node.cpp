@@ -29,6 +29,7 @@ Expected<std::unique_ptr<Node>> Node::open(net::Loop& loop, const Options& optio
     node->deployment_ = std::move(*deployment);
     node->store_ = std::make_unique<redis::RedisStore>(loop, *node->deployment_);
     node->engine_.attach(*node->store_, *node->journal_, opening);
+    node->notes_ = std::move(opening.notes);
     return node;
 }
 
@@ -45,6 +46,15 @@ const Rule& Node::add_rule(RuleSettings settings) {
     }
     deployment_->track(std::move(prefixes));
     return added;
+}
+
+void Node::note(const std::string& name, std::string value) {
+    if (journal_) journal_->note(name, std::move(value));
+}
+
+std::string Node::noted(const std::string& name) const {
+    const auto found = notes_.find(name);
+    return found == notes_.end() ? "" : found->second;
 }
 
 void Node::when_tried(Task done) {

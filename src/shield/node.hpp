@@ -30,6 +30,11 @@ public:
     /// Calls back, later, once the first attempt to reach Redis has ended, either way.
     void when_tried(Task done);
 
+    /// A small fact that outlasts the process, if there is a log.
+    void note(const std::string& name, std::string value);
+    /// As it was when the node opened. Empty if there was none.
+    [[nodiscard]] std::string noted(const std::string& name) const;
+
     // The rest is for any thread.
 
     [[nodiscard]] Engine& engine() { return engine_; }
@@ -48,6 +53,7 @@ private:
     std::unique_ptr<Journal> journal_;
     std::unique_ptr<redis::Deployment> deployment_;
     std::unique_ptr<Store> store_;
+    std::map<std::string, std::string> notes_;
 };
 
 }  // namespace snowshed

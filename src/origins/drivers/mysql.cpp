@@ -1,17 +1,15 @@
 // MySQL and MariaDB, through libmariadb's blocking calls: its non-blocking ones block under TLS. The library lets us
 // do its waiting, which is how a blocked call learns of the deadline.
 #include <errmsg.h>
-#include <fcntl.h>
 #include <mysql.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <unordered_map>
 
 #include "base/utf8.hpp"
 #include "origins/drivers/drivers.hpp"
+#include "origins/drivers/mysql_link.hpp"
 #include "origins/drivers/mysql_rows.hpp"
 
 namespace snowshed::origins {
@@ -36,72 +34,11 @@ constexpr auto data_errors = std::to_array<unsigned>({1267, 1270, 1271, 1300, 13
 /// The server is going or has ended this session, or no longer has the statement as it was prepared.
 constexpr auto session_errors = std::to_array<unsigned>({1053, 1243, 1615, 1927, 4031});
 
-/// Sends this thread's waits inside libmariadb to a `Wait`, or with none makes them fail at once.
-class Waiting {
-public:
-    explicit Waiting(Wait* wait) : outer_(std::exchange(current, wait)) {}
-    Waiting(const Waiting&) = delete;
-    Waiting& operator=(const Waiting&) = delete;
-    ~Waiting() { current = outer_; }
-
-    static int until_ready(my_socket descriptor, my_bool reading, int /*timeout*/) {
-        if (current != nullptr && current->until_ready(descriptor, reading != 0 ? POLLIN : POLLOUT)) return 1;
-        errno = ETIMEDOUT;
-        return 0;
-    }
-
-private:
-    static inline thread_local Wait* current = nullptr;
-    Wait* outer_;
-};
-
 class MysqlConnection final : public Connection {
 public:
-    explicit MysqlConnection(Url url) : url_(std::move(url)) {
-        static std::once_flag once;
-        std::call_once(once, [] { mysql_library_init(0, nullptr, nullptr); });
-        mysql_ = mysql_init(nullptr);
-        if (mysql_ == nullptr) throw std::bad_alloc();
-    }
+    MysqlConnection(Url url, MysqlLink link) : url_(std::move(url)), link_(std::move(link)), mysql_(link_.get()) {}
 
-    ~MysqlConnection() override {
-        const Waiting never(nullptr);
-        if (mysql_->status != MYSQL_STATUS_READY) mariadb_cancel(mysql_);  // Or closing would read the rows left.
-        mysql_close(mysql_);
-    }
-
-    Expected<void> open(Wait& wait) {
-        const Waiting waiting(&wait);
-        const auto& server = url_.server;
-        const unsigned protocol = server.path.empty() ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
-        // Not a limit: it is how soon the TLS handshake, which reads a blocking socket, turns to us to wait.
-        const unsigned seconds = 1;
-        const unsigned no = 0;
-        mysql_optionsv(mysql_, MARIADB_OPT_IO_WAIT, &Waiting::until_ready);
-        mysql_options(mysql_, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
-        mysql_options(mysql_, MYSQL_OPT_PROTOCOL, &protocol);
-        mysql_options(mysql_, MYSQL_OPT_LOCAL_INFILE, &no);
-        mysql_options(mysql_, MYSQL_OPT_MAX_ALLOWED_PACKET, &largest_result);
-        mysql_options(mysql_, MYSQL_SET_CHARSET_NAME, "utf8mb4");
-        // Without the verifying, the library falls back to plaintext.
-        const my_bool tls = url_.tls ? 1 : 0;
-        mysql_options(mysql_, MYSQL_OPT_SSL_ENFORCE, &tls);
-        mysql_options(mysql_, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &tls);
-        if (url_.tls) mysql_options(mysql_, MYSQL_OPT_SSL_CA, url_.tls->authority.c_str());
-        if (url_.tls && !url_.tls->key.empty()) {
-            mysql_options(mysql_, MYSQL_OPT_SSL_CERT, url_.tls->certificate.c_str());
-            mysql_options(mysql_, MYSQL_OPT_SSL_KEY, url_.tls->key.c_str());
-        }
-        if (mysql_real_connect(mysql_, server.path.empty() ? server.host.c_str() : "localhost", url_.user.c_str(),
-                               url_.password.c_str(), url_.path.empty() ? nullptr : url_.path.c_str(), server.port,
-                               server.path.empty() ? nullptr : server.path.c_str(), CLIENT_MULTI_RESULTS) != nullptr) {
-            // Or a read under TLS would block without asking us.
-            fcntl(mysql_get_socket(mysql_), F_SETFL, O_NONBLOCK);
-            return {};
-        }
-        return fail(Fault::origin, "cannot connect to {}: {}{}", server.to_string(), mysql_error(mysql_),
-                    mysql_errno(mysql_) == CR_SSL_CONNECTION_ERROR ? url_.tls_advice() : "");
-    }
+    ~MysqlConnection() override { link_.reset(); }  // First, so that closing the statements sends nothing.
 
     /// Without autocommit, a pooled connection would read one snapshot for ever. The server's own limit on time ends
     /// a query that we cannot kill, as when it has no connection to spare.
@@ -149,10 +86,10 @@ public:
 
     void cancel(Time by) override {
         Wait wait(by);
-        MysqlConnection other(url_);
-        if (!other.open(wait)) return;
+        const auto other = connect_mysql(url_, wait);
+        if (!other) return;
         const Waiting waiting(&wait);
-        mysql_query(other.mysql_, fmt::format("KILL QUERY {}", mysql_thread_id(mysql_)).c_str());
+        mysql_query(other->get(), fmt::format("KILL QUERY {}", mysql_thread_id(mysql_)).c_str());
     }
 
 private:
@@ -235,7 +172,8 @@ private:
     }
 
     Url url_;
-    MYSQL* mysql_ = nullptr;
+    MysqlLink link_;
+    MYSQL* mysql_;
     std::unordered_map<std::string, Prepared> statements_;
 };
 
@@ -245,8 +183,10 @@ Driver mysql_driver(const Url& url, Millis timeout) {
     return {.dialect = dialect,
             .uses_tls = url.tls.has_value(),
             .connect = [url, timeout](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
-                auto connection = std::make_unique<MysqlConnection>(url);
-                const auto ready = connection->open(wait).and_then([&] { return connection->set_up(timeout, wait); });
+                auto link = connect_mysql(url, wait);
+                if (!link) return fail(link.error());
+                auto connection = std::make_unique<MysqlConnection>(url, std::move(*link));
+                const auto ready = connection->set_up(timeout, wait);
                 if (!ready) return fail(ready.error());
                 return connection;
             }};

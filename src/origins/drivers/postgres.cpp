@@ -1,7 +1,6 @@
 // PostgreSQL, through libpq's asynchronous calls. Statements are unnamed: that is one round trip as well, leaves no
 // plan to go stale, and works through a pooler.
 #include <libpq-fe.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 
 #include "origins/drivers/drivers.hpp"
 #include "origins/drivers/postgres_cells.hpp"
+#include "origins/drivers/postgres_link.hpp"
 
 namespace snowshed::origins {
 namespace {
@@ -58,19 +58,9 @@ struct Parameters {
 class PostgresConnection final : public Connection {
 public:
     Expected<void> open(const Url& url, Wait& wait) {
-        start(url);
-        auto state = PQstatus(pg()) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
-        while (state != PGRES_POLLING_OK && state != PGRES_POLLING_FAILED &&
-               wait.until_ready(PQsocket(pg()), state == PGRES_POLLING_READING ? POLLIN : POLLOUT)) {
-            state = PQconnectPoll(pg());
-        }
-        if (state != PGRES_POLLING_OK) {
-            const auto message = last_error();
-            const bool tls =
-                message.find("SSL") != std::string::npos || message.find("certificate") != std::string::npos;
-            return fail(Fault::origin, "{}{}", message, tls ? url.tls_advice() : "");
-        }
-        PQsetnonblocking(pg(), 1);
+        auto link = connect_postgres(url, wait);
+        if (!link) return fail(link.error());
+        connection_ = std::move(*link);
         const auto on_notice = [](void* flag, const PGresult* notice) {
             if (field_of(notice, PG_DIAG_SOURCE_FUNCTION) == loose_match_source) *static_cast<bool*>(flag) = true;
         };
@@ -78,7 +68,7 @@ public:
         // These are the defaults, so they do no harm on a session that a pooler lends to others.
         if (PQsendQuery(pg(), "SET DateStyle = ISO; SET client_min_messages = notice; SET extra_float_digits = 1") ==
             0) {
-            return fail(Fault::origin, "{}", last_error());
+            return fail(Fault::origin, "{}", last_error(pg()));
         }
         if (const auto set = read(wait); !set) return fail(Fault::origin, "{}", set.error().message);
         return {};
@@ -101,7 +91,7 @@ public:
         has_bigint_ = std::ranges::count(parameters.types, int8) > 0;
         if (PQsendQueryParams(pg(), sql.c_str(), static_cast<int>(arguments.size()), parameters.types.data(),
                               parameters.values.data(), nullptr, nullptr, 0) == 0) {
-            return failure(Cause::connection, last_error());
+            return failure(Cause::connection, last_error(pg()));
         }
         PQsetSingleRowMode(pg());
         return read(wait);
@@ -125,56 +115,9 @@ public:
 private:
     PGconn* pg() { return connection_.get(); }
 
-    void start(const Url& url) {
-        auto settings = url.parameters;
-        const auto& server = url.server;
-        const std::filesystem::path socket(server.path);
-        // libpq wants the socket's folder, and takes the rest of its name from the port.
-        const bool names_file = socket.filename().string().starts_with(".s.PGSQL.");
-        settings.insert({{"host", socket.empty() ? server.host : (names_file ? socket.parent_path() : socket).string()},
-                         {"port", names_file ? socket.extension().string().substr(1) : std::to_string(server.port)},
-                         {"user", url.user},
-                         {"password", url.password},
-                         {"dbname", url.path},
-                         {"client_encoding", "UTF8"},
-                         {"application_name", "snowshed"},
-                         {"gssencmode", "disable"},
-                         {"sslmode", url.tls ? "verify-full" : "disable"}});
-        if (url.tls) {
-            settings.insert(
-                {{"sslrootcert", url.tls->authority}, {"sslcert", url.tls->certificate}, {"sslkey", url.tls->key}});
-        }
-        std::vector<const char*> names;
-        std::vector<const char*> values;
-        for (const auto& [name, value] : settings) {
-            names.push_back(name.c_str());
-            values.push_back(value.c_str());
-        }
-        names.push_back(nullptr);
-        values.push_back(nullptr);
-        connection_.reset(PQconnectStartParams(names.data(), values.data(), 0));
-        if (!connection_) throw std::bad_alloc();
-    }
-
-    /// Its first line: the rest is advice for a terminal.
-    std::string last_error() {
-        const std::string_view message = PQerrorMessage(pg());
-        return std::string(message.substr(0, message.find('\n')));
-    }
-
-    /// False if the connection is lost or given up.
-    bool await_reply(Wait& wait) {
-        while (PQisBusy(pg()) != 0) {
-            const int unsent = PQflush(pg());
-            if (unsent < 0 || !wait.until_ready(PQsocket(pg()), unsent > 0 ? POLLIN | POLLOUT : POLLIN)) return false;
-            if (PQconsumeInput(pg()) == 0) return false;
-        }
-        return wait.persist();
-    }
-
     Result read(Wait& wait) {
         Result result = Table{.sink = sink};
-        while (await_reply(wait)) {
+        while (await_reply(pg(), wait)) {
             const Reply reply(PQgetResult(pg()), PQclear);
             if (!reply) {
                 if (PQtransactionStatus(pg()) != PQTRANS_IDLE) break;
@@ -189,7 +132,7 @@ private:
                 return failure(Cause::too_large);
             }
         }
-        return failure(Cause::connection, last_error());
+        return failure(Cause::connection, last_error(pg()));
     }
 
     static bool add_rows(const PGresult* reply, Table& table) {
@@ -209,7 +152,7 @@ private:
 
     tl::unexpected<Failure> failure_of(const PGresult* reply) {
         const auto state = field_of(reply, PG_DIAG_SQLSTATE);
-        if (state.empty()) return failure(Cause::connection, last_error());
+        if (state.empty()) return failure(Cause::connection, last_error(pg()));
         auto cause = Cause::query;
         // A function that takes an integer is "undefined" for a key that needs a bigint.
         if (state.starts_with("21") || state.starts_with("22") || (state == "42883" && has_bigint_))
@@ -220,7 +163,7 @@ private:
 
     bool matched_loosely_ = false;
     bool has_bigint_ = false;
-    std::unique_ptr<PGconn, void (*)(PGconn*)> connection_{nullptr, PQfinish};
+    PostgresLink connection_{nullptr, PQfinish};
     std::future<void> cancelling_;
 };
 

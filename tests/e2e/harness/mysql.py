@@ -26,7 +26,7 @@ def find_server():
 
 
 class MySql(MariaDb):
-    def __init__(self, certificates):
+    def __init__(self, certificates, *arguments):
         program = find_server()
         Database.__init__(self)
         common = [program, "--no-defaults", f"--datadir={self.folder}/data", f"--user={getpass.getuser()}",
@@ -35,7 +35,7 @@ class MySql(MariaDb):
                   f"--ssl-cert={certificates.certificate}", f"--ssl-key={certificates.key}"]
         self._prepare(*common, "--initialize-insecure")
         self.socket = self.folder / "mysql.sock"
-        self.launch([*common, *self._serving(), "--mysqlx=OFF"])
+        self.launch([*common, *self._serving(), "--mysqlx=OFF", *arguments])
 
     def connect(self, database="shop"):
         # Over TCP, PyMySQL would need a further package to sign in.
