@@ -30,6 +30,10 @@ public:
     }
 
 private:
+    template <class, class>
+    friend class Cache;
+    Result(detail::RawCache& cache, auto key) : raw_(cache.get(key)) {}
+
     detail::RawResult raw_;
 };
 
@@ -41,7 +45,13 @@ public:
     explicit Cache(std::shared_ptr<detail::RawCache> raw) : raw_(std::move(raw)) {}
 
     /// Waits at most `max_wait`. A hit takes no lock and does not allocate.
-    [[nodiscard]] Result<Value> get(const Key& key) const { return Result<Value>(raw_->get(Text(key).parts())); }
+    [[nodiscard]] Result<Value> get(const Key& key) const {
+        if constexpr (detail::Numbered<Key>) {
+            return Result<Value>(*raw_, std::int64_t{key});
+        } else {
+            return Result<Value>(*raw_, Text(key).parts());
+        }
+    }
 
     /// Never blocks. A hit calls back at once, on this thread; anything else later, on the Shield's one callback
     /// thread, where a slow callback delays the next. The callback takes a `Result<Value>` and may be move-only.
@@ -91,7 +101,8 @@ public:
     /// Loads those of the keys that Redis lacks, in order, in batches and on at most half the budget, and tries
     /// failures again. Blocks. The keys may be a lazy range of any length.
     template <std::ranges::input_range Keys>
-    WarmResult warm(Keys&& keys, const std::function<void(std::size_t warmed, std::size_t of)>& on_progress = {}) const {
+    WarmResult warm(Keys&& keys,
+                    const std::function<void(std::size_t warmed, std::size_t of)>& on_progress = {}) const {
         const auto each_key = [&](const std::function<void(detail::KeyParts)>& take) {
             for (const Key& key : keys) take(Text(key).parts());
         };

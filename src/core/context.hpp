@@ -22,7 +22,7 @@ struct Context {
     };
 
     Context(Scheduler& thread, std::size_t memory, std::uint64_t seed)
-        : scheduler(thread), random(seed), hasher{random()}, copies(thread, rules, memory, hasher) {}
+        : scheduler(thread), random(seed), hasher{random(), &rules}, copies(thread, rules, memory, hasher) {}
 
     /// How long before its end a read refreshes a value that has `life` left.
     [[nodiscard]] Duration refresh_lead(const Rule& rule, Duration life) const {
@@ -38,11 +38,11 @@ struct Context {
 
     Scheduler& scheduler;
     Random random;
+    RuleSet rules;
     KeyHash hasher;
     /// Both are null with no Redis.
     Store* store = nullptr;
     Journal* journal = nullptr;
-    RuleSet rules;
     std::deque<Habits> habits;
     std::deque<Budget> budgets;
     Copies copies;

@@ -36,7 +36,10 @@ public:
     /// From any thread, under a pin. `late` is not before now; the clock is read only when that is not enough.
     /// A drop-in key's refresh is an early nil, which only a reader that `takes_early_nil` can start.
     [[nodiscard]] Hit recall(std::string_view key, std::uint64_t hash, Time late, bool takes_early_nil) const {
-        const auto* const entry = memory_.index().find(key, hash);
+        return recall(memory_.index().find(key, hash), hash, late, takes_early_nil);
+    }
+    [[nodiscard, gnu::always_inline]] Hit recall(const Entry* entry, std::uint64_t hash, Time late,
+                                                 bool takes_early_nil) const {
         if (entry == nullptr) return {};
         const auto validity = entry->validity();
         if (entry->has(Entry::local | Entry::missing) || late >= validity.fresh_until || entry->is_refresh_due(late) ||

@@ -64,11 +64,14 @@ public:
     /// If the hit `starts_refresh`, it is a drop-in key's early nil: see `ask_early`.
     [[nodiscard]] Hit recall(const Pin& /*pin*/, std::string_view key, std::uint64_t key_hash, Time late,
                              bool takes_early_nil = false) {
-        auto hit = copies_.recall(key, key_hash, late, takes_early_nil);
-        if (hit.starts_refresh) [[unlikely]] {
-            hit.starts_refresh = !refresh(*hit.entry);
-        }
-        return hit;
+        return with_refresh_begun(copies_.recall(key, key_hash, late, takes_early_nil));
+    }
+    /// For a numbered rule.
+    [[nodiscard, gnu::always_inline]] Hit recall(const Pin& /*pin*/, const Rule& rule, std::int64_t number) {
+        const auto key_hash = copies_.memory().hasher().of_number(rule.index, number);
+        index().prefetch_word(key_hash);
+        const auto late = now_or_later();
+        return with_refresh_begun(copies_.recall(index().find(rule.index, number, key_hash), key_hash, late, false));
     }
     [[nodiscard]] Hit recall(const Pin& pin, KeyView key) { return recall(pin, key.name, hash(key), now_or_later()); }
 
@@ -83,13 +86,15 @@ public:
     /// Every change committed before `as_of` has been invalidated and acknowledged. The other nodes are told.
     void report_feed(const Rule& rule, Time as_of);
     /// Loads, on spare budget, those of the keys that Redis lacks. Calls back with the ones that failed.
-    void warm(const Rule& rule, std::vector<std::string> keys, bool into_memory, Callback<std::vector<std::string>> done);
+    void warm(const Rule& rule, std::vector<std::string> keys, bool into_memory,
+              Callback<std::vector<std::string>> done);
     /// A background permit for a query that is no load. Null once the engine is closed. It may be dropped on any
     /// thread, while the engine lives.
     void borrow_permit(OriginId origin, Callback<std::shared_ptr<void>> done);
     /// Before and after the `exists` query. The filter holds `hash` of each key, and is null if the query failed.
     void begin_filter(const Rule& rule, Callback<Filters::Build> done);
-    void finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter, Callback<bool> done);
+    void finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter,
+                       Callback<bool> done);
     /// The most read keys: of the last seconds if `lately`, or else of the last minutes.
     void hottest(std::size_t count, bool lately, Callback<std::vector<HotKey>> done);
 
@@ -121,6 +126,12 @@ public:
 private:
     struct Parts;
 
+    [[nodiscard]] Hit with_refresh_begun(Hit hit) {
+        if (hit.starts_refresh) [[unlikely]] {
+            hit.starts_refresh = !refresh(*hit.entry);
+        }
+        return hit;
+    }
     /// False if the entry's rule has no loader.
     bool refresh(const Entry& entry);
     template <class Job>

@@ -9,11 +9,11 @@ Entry* Entry::make(const Rule& rule, std::string_view key, std::uint32_t hash, c
     const auto value = copy.bytes ? std::string_view(*copy.bytes) : std::string_view();
     if (!copy.bytes) flags |= missing;
     if (copy.validity.is_local) flags |= local;
-    if (copy.bytes && rule.typed) flags |= typed;
+    if (rule.typed) flags |= typed;
 
     const auto before = (flags & typed) != 0 ? sizeof(Decoded) : 0;
     auto* const block = static_cast<char*>(::operator new(before + sizeof(Entry) + key.size() + value.size()));
-    if (before != 0) new (block) Decoded();
+    if (before != 0) new (block) Decoded{.number = rule.is_numbered() ? rule.number_of(key) : 0};
     auto* const entry = new (block + before) Entry();
     entry->fresh_until_ = copy.validity.fresh_until;
     entry->born_ =

@@ -26,11 +26,13 @@ struct Copy {
     Validity validity;
 };
 
-/// The library's decoded form of an entry's value. The thread that wins `begun` sets `owner`, then `ready`.
+/// The library's part of an entry. The thread that wins `begun` sets `owner` to the decoded value, then `value`.
 struct Decoded {
     std::shared_ptr<const void> owner;
     std::atomic<bool> begun;
-    std::atomic<bool> ready;
+    std::atomic<const void*> value;
+    /// The key, if the rule is numbered.
+    std::int64_t number = 0;
 };
 
 /// One allocation: an optional Decoded, this header of 48 bytes, the key, the value. Readers on any thread see the

@@ -25,6 +25,11 @@ public:
     [[nodiscard]] Entry* find(std::string_view key, std::uint64_t hash) const {
         return search(hash, [key](const Entry& entry) { return entry.key() == key; });
     }
+    /// For a numbered rule.
+    [[nodiscard]] const Entry* find(std::uint16_t rule, std::int64_t number, std::uint64_t hash) const {
+        return search(hash,
+                      [=](const Entry& entry) { return entry.rule() == rule && entry.decoded().number == number; });
+    }
     /// By the hash alone, for statistics.
     [[nodiscard]] const Entry* find(std::uint64_t hash) const {
         return search(hash, [](const Entry&) { return true; });
@@ -77,7 +82,7 @@ private:
     };
 
     template <class Test>
-    [[nodiscard]] Entry* search(std::uint64_t hash, Test is_it) const {
+    [[nodiscard, gnu::always_inline]] Entry* search(std::uint64_t hash, Test is_it) const {
         const auto table = Table::of(table_.load());
         for (auto at = hash & table.mask;; at = (at + 1) & table.mask) {
             const auto word = table.words[at].load();

@@ -20,6 +20,7 @@ public:
     ~Memory();
 
     [[nodiscard]] std::uint64_t hash(KeyView key) const { return hasher_(key); }
+    [[nodiscard]] const KeyHash& hasher() const { return hasher_; }
     [[nodiscard]] const Index& index() const { return index_; }
     [[nodiscard]] const Entry* find(KeyView key) const { return index_.find(key.name, hash(key)); }
 

@@ -1,5 +1,9 @@
 #include "core/reclaim.hpp"
 
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -13,6 +17,11 @@ struct Reclaimer::Leftovers {
 Reclaimer::Leftovers& Reclaimer::leftovers() {
     static auto* const all = new Leftovers;
     return *all;
+}
+
+Reclaimer::Reclaimer() {
+    static const bool can_fence = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+    Pin::writer_fences = can_fence;
 }
 
 Reclaimer::~Reclaimer() {
@@ -41,6 +50,8 @@ void Reclaimer::collect() {
     if (retired_.empty()) return;
 
     const auto ending = Pin::epoch.fetch_add(1);
+    // Every other thread passes a full barrier.
+    if (Pin::writer_fences && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) return;
     auto oldest_pin = ending + 1;
     std::vector<const void*> marked;
     for (unsigned index = 0, threads = thread_index_bound(); index < threads; ++index) {

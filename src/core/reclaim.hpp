@@ -20,7 +20,14 @@ public:
     using Mark = std::atomic<const void*>;
 
     Pin() : reader_(readers[thread_index()]), outermost_(reader_.epoch.load(std::memory_order_relaxed) == 0) {
-        if (outermost_) reader_.epoch.exchange(epoch.load(std::memory_order_acquire));
+        if (!outermost_) return;
+        // The pin must be visible before the table is read. Where it can, the writer pays for that, and seldom.
+        if (writer_fences.load(std::memory_order_relaxed)) [[likely]] {
+            reader_.epoch.store(epoch.load(std::memory_order_acquire), std::memory_order_release);
+            std::atomic_signal_fence(std::memory_order_seq_cst);
+        } else {
+            reader_.epoch.exchange(epoch.load(std::memory_order_acquire));
+        }
     }
     Pin(const Pin&) = delete;
     Pin& operator=(const Pin&) = delete;
@@ -49,6 +56,7 @@ private:
     // Pages that no thread touches cost nothing.
     static inline std::array<Reader, most_threads> readers{};
     alignas(64) static inline std::atomic<std::uint64_t> epoch{1};
+    static inline std::atomic<bool> writer_fences = false;
 
     Reader& reader_;
     bool outermost_;
@@ -59,7 +67,7 @@ class Reclaimer {
 public:
     using Destroy = void (*)(void*);
 
-    Reclaimer() = default;
+    Reclaimer();
     Reclaimer(const Reclaimer&) = delete;
     Reclaimer& operator=(const Reclaimer&) = delete;
     /// What is still marked passes to the next reclaimer that collects.

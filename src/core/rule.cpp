@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace snowshed {
 namespace {
 
@@ -38,7 +40,8 @@ std::optional<SettingFault> find_fault(const CacheOptions& options, bool has_loa
         if (auto fault = check_duration("ttl", ttl, 1ms)) return fault;
     }
     if (options.refresh != 0ms) {
-        if (!options.ttl.is_never()) return SettingFault{"refresh", "needs ttl = \"never\"; other keys are refreshed as their TTL ends"};
+        if (!options.ttl.is_never())
+            return SettingFault{"refresh", "needs ttl = \"never\"; other keys are refreshed as their TTL ends"};
         if (auto fault = check_duration("refresh", options.refresh, 10ms)) return fault;
         if (options.refresh > std::chrono::years(1)) return SettingFault{"refresh", "must be at most a year"};
     } else if (options.ttl.is_never() && !is_fed) {
@@ -56,6 +59,12 @@ Rule::Rule(RuleSettings settings, std::uint16_t position, const OriginOptions& o
       window(std::max(options.stale_while_refresh, options.stale_if_error)),
       max_wait(options.max_wait.value_or(is_drop_in() ? drop_in_max_wait : origin_options.timeout)),
       load_timeout(origin_options.timeout) {}
+
+std::int64_t Rule::number_of(std::string_view key) const {
+    key.remove_prefix(pattern.prefix().size());
+    key.remove_suffix(pattern.literals().back().size());
+    return parse_integer(key).value_or(0);
+}
 
 Millis Rule::draw_ttl(double draw) const {
     return options.ttl.longest - to_millis(scaled(options.ttl.longest - shortest_ttl, draw));

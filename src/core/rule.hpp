@@ -50,13 +50,20 @@ struct Rule : RuleSettings {
     Rule(RuleSettings settings, std::uint16_t position, const OriginOptions& origin_options);
 
     [[nodiscard]] bool is_drop_in() const { return loader == nullptr; }
+    /// The library's, with one integer for a key.
+    [[nodiscard]] bool is_numbered() const {
+        return typed && pattern.literals().size() == 2 && pattern.placeholders().size() == 1 &&
+               pattern.placeholders().front().is_integer;
+    }
+    [[nodiscard]] std::int64_t number_of(std::string_view key) const;
     /// It has one key, which is kept loaded whether or not it is read.
     [[nodiscard]] bool is_standing() const {
         return loader && pattern.literals().size() == 1 && (is_fed || options.ttl.is_never());
     }
     /// Whether some of its keys could begin with this.
     [[nodiscard]] bool overlaps(KeyView prefix) const {
-        return db == prefix.db && (pattern.prefix().starts_with(prefix.name) || prefix.name.starts_with(pattern.prefix()));
+        return db == prefix.db &&
+               (pattern.prefix().starts_with(prefix.name) || prefix.name.starts_with(pattern.prefix()));
     }
     /// A TTL for a loaded value, for a random `draw` in [0, 1).
     [[nodiscard]] Millis draw_ttl(double draw) const;

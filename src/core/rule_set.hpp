@@ -17,12 +17,15 @@ public:
     const Rule& add(RuleSettings settings, const OriginOptions& origin_options) {
         const auto position = size_.load();
         rules_.at(position) = std::make_unique<const Rule>(std::move(settings), position, origin_options);
+        if (rules_[position]->is_numbered()) has_numbered_ = true;
         size_.store(position + 1);
         return *rules_[position];
     }
 
     [[nodiscard]] std::span<const std::unique_ptr<const Rule>> all() const { return {rules_.data(), size_.load()}; }
     [[nodiscard]] const Rule& operator[](std::uint16_t index) const { return *rules_[index]; }
+
+    [[nodiscard]] bool has_numbered() const { return has_numbered_.load(); }
 
     /// The first that matches.
     [[nodiscard]] const Rule* find(KeyView key) const {
@@ -40,6 +43,7 @@ public:
 private:
     std::vector<std::unique_ptr<const Rule>> rules_{most_rules};
     std::atomic<std::uint16_t> size_ = 0;
+    std::atomic<bool> has_numbered_ = false;
 };
 
 }  // namespace snowshed

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-
+#include <snowshed/detail/key_text.hpp>
 
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -45,37 +45,44 @@ Expected<std::string> LibraryCache::spell(KeyParts key) const {
     return name;
 }
 
-bool LibraryCache::peek(KeyParts key, RawResult& result) {
+[[gnu::always_inline]] inline Hit LibraryCache::recall(const Pin& pin, KeyParts key) {
     std::array<char, 256> small;
     char* text = small.data();
     const auto size = rule_.pattern.joined_size(key);
     if (size > small.size()) [[unlikely]] {
-        if (size > KeyPattern::longest_key) return false;
+        if (size > KeyPattern::longest_key) return {};
         static thread_local std::string large;
         large.resize(size);
         text = large.data();
     }
     rule_.pattern.join(key, text);
     const std::string_view name(text, size);
-    if (may_be_ambiguous_ && !rule_.pattern.reads_back(name, key)) return false;
+    if (may_be_ambiguous_ && !rule_.pattern.reads_back(name, key)) return {};
 
     const auto hash = engine_.hash({rule_.db, name});
-    const Pin pin;
     engine_.index().prefetch_word(hash);
     const auto hit = engine_.recall(pin, name, hash, now_or_later());
-    if (!hit || hit.entry->rule() != rule_.index) return false;
-    result = result_of(pin, hit);
-    return true;
+    return hit && hit.entry->rule() == rule_.index ? hit : Hit();
 }
 
-inline RawResult LibraryCache::result_of(const Pin& pin, const Hit& hit) const {
-    if (hit.outcome == Outcome::missing) return {};
+[[gnu::always_inline]] inline RawResult LibraryCache::result_of(const Pin& pin, const Hit& hit) const {
     const auto& decoded = hit.entry->decoded();
-    if (!decoded.ready.load(std::memory_order_acquire)) [[unlikely]] {
-        return decode_entry(hit);
+    const auto* const value = decoded.value.load(std::memory_order_acquire);
+    if (value == nullptr) [[unlikely]] {
+        return hit.outcome == Outcome::missing ? RawResult() : decode_entry(hit);
     }
-    if (auto* const mark = pin.mark(hit.entry)) return {hit.outcome, decoded.owner, *mark};
+    __builtin_prefetch(value);
+    if (auto* const mark = pin.mark(hit.entry)) [[likely]] {
+        return {hit.outcome, value, decoded.owner, *mark};
+    }
     return {hit.outcome, decoded.owner};
+}
+
+bool LibraryCache::peek(KeyParts key, RawResult& result) {
+    const Pin pin;
+    const auto hit = recall(pin, key);
+    if (hit) result = result_of(pin, hit);
+    return static_cast<bool>(hit);
 }
 
 RawResult LibraryCache::decode_entry(const Hit& hit) const {
@@ -85,7 +92,7 @@ RawResult LibraryCache::decode_entry(const Hit& hit) const {
     auto result = decode(hit.outcome, hit.entry->value());
     if (is_first && has_value(result.outcome())) {
         decoded.owner = result.owner();
-        decoded.ready.store(true, std::memory_order_release);
+        decoded.value.store(result.object(), std::memory_order_release);
     } else if (is_first) {
         decoded.begun.store(false);
     }
@@ -109,11 +116,23 @@ RawResult LibraryCache::result_of(const Answer& answer) const {
 }
 
 RawResult LibraryCache::get(KeyParts key) {
-    RawResult result;
-    if (!peek(key, result)) [[unlikely]] {
-        result = std::move(get_many(key, 1).front());
+    {
+        const Pin pin;
+        if (const auto hit = recall(pin, key)) [[likely]] {
+            return result_of(pin, hit);
+        }
     }
-    return result;
+    return std::move(get_many(key, 1).front());
+}
+
+RawResult LibraryCache::get(std::int64_t key) {
+    {
+        const Pin pin;
+        if (const auto hit = engine_.recall(pin, rule_, key)) [[likely]] {
+            return result_of(pin, hit);
+        }
+    }
+    return get(detail::KeyText<std::int64_t>(key).parts());
 }
 
 std::vector<RawResult> LibraryCache::get_many(KeyParts parts, std::size_t keys) {

@@ -14,6 +14,7 @@ public:
     LibraryCache(Engine& engine, Scheduler& callbacks, const Rule& rule, Decode decode);
 
     detail::RawResult get(detail::KeyParts key) override;
+    detail::RawResult get(std::int64_t key) override;
     bool peek(detail::KeyParts key, detail::RawResult& result) override;
     void start(detail::KeyParts key, std::function<void(detail::RawResult)> done) override;
     std::vector<detail::RawResult> get_many(detail::KeyParts parts, std::size_t keys) override;
@@ -26,7 +27,8 @@ public:
 private:
     /// The whole key; an error if the parts could not be read back from it.
     [[nodiscard]] Expected<std::string> spell(detail::KeyParts key) const;
-    
+
+    [[nodiscard]] Hit recall(const Pin& pin, detail::KeyParts key);
     [[nodiscard]] detail::RawResult result_of(const Pin& pin, const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode_entry(const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode(Outcome outcome, std::string_view bytes) const;

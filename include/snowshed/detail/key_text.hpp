@@ -14,6 +14,9 @@ namespace snowshed::detail {
 template <class Key>
 concept TupleLike = requires { std::tuple_size<Key>::value; };
 
+template <class Part>
+concept Numbered = std::integral<Part> && std::numeric_limits<Part>::digits < 64;
+
 template <class Key>
 auto parts_of(const Key& key) {
     if constexpr (TupleLike<Key>) {
@@ -50,16 +53,12 @@ public:
 
     [[nodiscard]] static std::vector<bool> part_is_integer() {
         const Key sample{};
-        return std::apply([](const auto&... parts) { return std::vector<bool>{fits_int64(parts)...}; },
-                          parts_of(sample));
+        return std::apply(
+            [](const auto&... parts) { return std::vector<bool>{Numbered<std::remove_cvref_t<decltype(parts)>>...}; },
+            parts_of(sample));
     }
 
 private:
-    template <class Part>
-    static constexpr bool fits_int64(const Part& /*part*/) {
-        return std::integral<Part> && std::numeric_limits<Part>::digits < 64;
-    }
-
     void spell(std::size_t position, const std::string& part) { parts_[position] = part; }
 
     void spell(std::size_t position, std::integral auto part) {

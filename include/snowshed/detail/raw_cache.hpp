@@ -25,10 +25,15 @@ public:
 
     RawResult() = default;
     RawResult(Outcome outcome, Owner owner) : object_(owner.get()), owner_(std::move(owner)), outcome_(outcome) {}
-    RawResult(Outcome outcome, const Owner& marked, Mark& mark)
-        : object_(marked.get()), marked_(&marked), mark_(&mark), outcome_(outcome) {}
+    RawResult(Outcome outcome, const void* object, const Owner& marked, Mark& mark)
+        : object_(object), marked_(&marked), mark_(&mark), outcome_(outcome) {}
     RawResult(const RawResult& other) : RawResult(other.outcome_, other.owner()) {}
-    RawResult(RawResult&& other) noexcept { swap(other); }
+    RawResult(RawResult&& other) noexcept
+        : object_(other.object_),
+          marked_(other.marked_),
+          mark_(std::exchange(other.mark_, nullptr)),
+          owner_(std::move(other.owner_)),
+          outcome_(std::exchange(other.outcome_, Outcome::missing)) {}
     RawResult& operator=(RawResult other) noexcept {
         swap(other);
         return *this;
@@ -85,6 +90,8 @@ class RawCache {
 public:
     virtual ~RawCache() = default;
     virtual RawResult get(KeyParts key) = 0;
+    /// Quicker, for a key that is one integer.
+    virtual RawResult get(std::int64_t key) = 0;
     /// Answers from memory, if memory can.
     virtual bool peek(KeyParts key, RawResult& result) = 0;
     /// Reads a key that `peek` could not answer. `done` runs on the callback thread.
