@@ -72,7 +72,8 @@ Lease::Offer Feed::offer() const {
     if (!holds_lease_) return {.wants_lease = !is_sitting_out};
     return {.wants_lease = !is_sitting_out,
             .bookmark = bookmark_.serial > 0 ? bookmark_.to_string() : "",
-            .as_of = unseen_rules_.empty() && is_covered_by(bookmark_) ? shared_as_of_ : std::nullopt};
+            .as_of = is_covered_by(bookmark_) ? shared_as_of_ : std::nullopt,
+            .sees_all = unseen_rules_.empty()};
 }
 
 void Feed::on_standing(const Lease::Standing& standing, Time asked) {
@@ -82,7 +83,8 @@ void Feed::on_standing(const Lease::Standing& standing, Time asked) {
         // Redis may have gone back to a snapshot, or failed over.
         if (stored->serial > bookmark_.serial) bookmark_ = *stored;
         if (!holds_lease_ && standing.as_of && is_covered_by(*stored)) {
-            on_current(Mode::shared, *standing.as_of, {});
+            on_current(Mode::shared, *standing.as_of,
+                       standing.sees_all ? std::vector<Target>{} : whole_rules(settings_.rules));
             has_safe_position_ = true;
         }
         const std::lock_guard lock(saved_mutex_);

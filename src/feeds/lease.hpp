@@ -17,14 +17,17 @@ public:
     struct Offer {
         /// False gives the lease up.
         bool wants_lease = true;
-        /// These two are stored only by the holder.
+        /// The rest is stored only by the holder.
         std::string bookmark{};
         std::optional<Time> as_of{};
+        /// `as_of` holds for every watched table.
+        bool sees_all = false;
     };
     struct Standing {
         bool is_held = false;
         std::string bookmark;
         std::optional<Time> as_of;
+        bool sees_all = false;
     };
 
     Lease(Scheduler& scheduler, redis::Router& router, Database db, std::string_view feed);

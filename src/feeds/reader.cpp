@@ -34,9 +34,7 @@ void Reader::on_gap(std::string_view why) {
     ++parts_.tallies.gaps;
     log::write(is_first_start ? log::Level::info : log::Level::warning,
                fmt::format("{}: a gap, so its rules are invalidated: {}", parts_.settings.name, why));
-    Batch batch;
-    for (const auto& rule : parts_.settings.rules) batch.targets.push_back(whole_rule(rule.index, rule.pattern));
-    parts_.invalidator.add(std::move(batch), start_.stop);
+    parts_.invalidator.add({whole_rules(parts_.settings.rules)}, start_.stop);
 }
 
 void Reader::on_position(std::string position) {

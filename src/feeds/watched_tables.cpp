@@ -23,6 +23,13 @@ Target whole_rule(std::size_t index, const KeyPattern& pattern) {
     return {index, pattern.literals().size() > 1, pattern.prefix()};
 }
 
+std::vector<Target> whole_rules(std::span<const FedRule> rules) {
+    std::vector<Target> targets;
+    targets.reserve(rules.size());
+    for (const auto& rule : rules) targets.push_back(whole_rule(rule.index, rule.pattern));
+    return targets;
+}
+
 WatchedTables::WatchedTables(std::span<const FedRule> rules) {
     for (const auto& rule : rules) {
         for (const auto& watch : rule.watches) {

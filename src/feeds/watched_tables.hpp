@@ -19,6 +19,7 @@ struct Target {
 };
 
 [[nodiscard]] Target whole_rule(std::size_t index, const KeyPattern& pattern);
+[[nodiscard]] std::vector<Target> whole_rules(std::span<const FedRule> rules);
 
 /// The tables that a feed's rules watch, and which keys a changed row of each concerns.
 class WatchedTables {

@@ -120,7 +120,7 @@ Expected<void> Catalog::survey_table(std::size_t index, bool publish, Survey& su
     }
     if (!missing.empty()) {
         const auto command =
-            fmt::format("ALTER PUBLICATION {} ADD TABLE {}", identifier(publication_),
+            fmt::format("ALTER PUBLICATION {} ADD TABLE ONLY {}", identifier(publication_),
                         fmt::join(root[is_partitioned] == "t" ? std::vector{root[name]} : missing, ", ONLY "));
         const bool is_added = publish ? session_.ask(command).has_value() : root[is_ours] == "t";
         if (!is_added) {

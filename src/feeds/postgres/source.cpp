@@ -6,14 +6,12 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <array>
-#include <thread>
 
 #include "base/random.hpp"
-#include "base/text.hpp"
 #include "feeds/bookmark.hpp"
 #include "feeds/milestones.hpp"
 #include "feeds/postgres/catalog.hpp"
+#include "feeds/postgres/slots.hpp"
 #include "feeds/sources.hpp"
 
 namespace snowshed::feeds {
@@ -21,7 +19,6 @@ namespace {
 
 using namespace postgres;
 using Mode = Start::Mode;
-using Lsn = std::uint64_t;
 
 /// Making a slot waits for the transactions that are running.
 constexpr Duration longest_creation = 10min;
@@ -29,10 +26,6 @@ constexpr Duration longest_creation = 10min;
 constexpr Duration longest_silence = 60s;
 constexpr Duration resurvey_every = 2s;
 constexpr std::string_view undefined_object = "42704";
-
-Lsn number_of(std::string_view text) {
-    return static_cast<Lsn>(parse_integer(text).value_or(0));
-}
 
 struct Position {
     std::string history;
@@ -74,17 +67,14 @@ public:
         if (const auto published = catalog_.survey(true); !published) return fail(published.error());
         auto ended = open_slot().and_then([this] { return follow(); });
         if (!ended && stream_.last_state() == undefined_object && start_.mode == Mode::shared) {
-            return drop_slot().and_then([&] { return ended; });  // The publication has been dropped since.
+            return drop_slot(questions_, log_.slot).and_then([&] {
+                return ended;
+            });  // The publication has been dropped since.
         }
         return ended;
     }
 
 private:
-    struct Slot {
-        bool is_usable = false;
-        Lsn confirmed = 0;
-    };
-
     Expected<void> open_slot() {
         const auto system = stream_.ask_row("IDENTIFY_SYSTEM");
         if (!system) return fail(system.error());
@@ -93,14 +83,17 @@ private:
         if (history != position_.history) gap = "the saved position is another server's, or another timeline's";
         if (start_.position.empty()) gap = no_position;
 
-        const auto lasting = start_.mode == Mode::solitary ? Expected<Slot>() : find_lasting_slot();
+        const auto lasting = start_.mode == Mode::solitary
+                                 ? Expected<Slot>()
+                                 : find_slot(questions_, log_.slot, start_.mode == Mode::shared);
         if (!lasting) return fail(lasting.error());
         const bool is_shared = start_.mode == Mode::shared;
         const auto slot = is_shared ? log_.slot : fmt::format("snowshed_temporary_{:016x}", Random::fresh_seed());
         Expected<Rows> made;
         if (!lasting->is_usable) {
             if (gap.empty()) gap = "the replication slot is gone, or has lost its WAL";
-            if (auto dropped = is_shared ? drop_slot() : Expected<void>(); !dropped) return dropped;
+            if (auto dropped = is_shared ? drop_slot(questions_, log_.slot) : Expected<void>(); !dropped)
+                return dropped;
             made = stream_.ask(fmt::format("CREATE_REPLICATION_SLOT {} {} LOGICAL pgoutput NOEXPORT_SNAPSHOT", slot,
                                            is_shared ? "" : "TEMPORARY"),
                                longest_creation);
@@ -127,31 +120,6 @@ private:
         if (auto surveyed = survey_if_altered(gap.empty()); !surveyed) return surveyed;
         if (!gap.empty()) sink_.on_gap(gap);
         return {};
-    }
-
-    /// The holder of the lease also ends the connection of the last one, which may be frozen or cut off.
-    Expected<Slot> find_lasting_slot() {
-        for (const auto by = Clock::now() + patience; Clock::now() < by; std::this_thread::sleep_for(20ms)) {
-            const auto rows = questions_.ask(
-                fmt::format("SELECT plugin = 'pgoutput' AND database = current_database(), "
-                            "confirmed_flush_lsn IS NOT NULL AND wal_status <> 'lost', confirmed_flush_lsn - '0/0', "
-                            "active_pid FROM pg_replication_slots WHERE slot_name = '{}'",
-                            log_.slot));
-            if (!rows) return fail(rows.error());
-            if (rows->empty()) return Slot{};
-            const auto& row = rows->front();
-            if (row[0] != "t") return fail(Fault::origin, "the slot {} serves something else: set slot", log_.slot);
-            if (row[3].empty() || start_.mode != Mode::shared) return Slot{row[1] == "t", number_of(row[2])};
-            const auto ended = questions_.ask(fmt::format("SELECT pg_terminate_backend({})", number_of(row[3])));
-            if (!ended) return fail(ended.error());
-        }
-        return fail(Fault::origin, "the slot {} stays in use; if another fleet reads it, set slot", log_.slot);
-    }
-
-    Expected<void> drop_slot() {
-        const auto dropped = questions_.ask(fmt::format(
-            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '{}'", log_.slot));
-        return dropped.map([](const Rows&) {});
     }
 
     Expected<void> follow() {
@@ -248,32 +216,6 @@ private:
     Milestones<Lsn> flushed_;
 };
 
-/// Whether a slot can be read at all. What is missing is among the findings.
-Expected<bool> check_server(Session& session, const DatabaseLog& log, Findings& findings) {
-    const auto settings = session.ask_row(fmt::format(
-        "SELECT current_setting('server_version_num')::int >= 130000, current_setting('wal_level') = 'logical', "
-        "NOT pg_is_in_recovery(), (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> '{}') < "
-        "current_setting('max_replication_slots')::int, current_setting('max_slot_wal_keep_size', true) = '-1'",
-        log.slot));
-    if (!settings) return fail(settings.error());
-    constexpr auto needs = std::to_array<const char*>(
-        {"watching needs PostgreSQL 13 or later",
-         "wal_level is not logical: set wal_level = logical, and restart the server",
-         "the server is a standby: give the primary as watch_url", "no slot is free: raise max_replication_slots"});
-    const auto before = findings.size();
-    for (std::size_t i = 0; i < needs.size(); ++i) {
-        if (settings->at(i) != "t") findings.push_back({Finding::Kind::fault, needs[i]});
-    }
-    const bool is_fit = findings.size() == before;
-    if (settings->at(needs.size()) == "t") {
-        findings.push_back({Finding::Kind::warning,
-                            fmt::format("while nobody reads the slot {}, it keeps WAL until the disk is full: set "
-                                        "max_slot_wal_keep_size",
-                                        log.slot)});
-    }
-    return is_fit;
-}
-
 class PgoutputSource final : public Source {
 public:
     PgoutputSource(const DatabaseLog& log, const Tables& tables) : log_(log), tables_(tables) {}
@@ -282,7 +224,7 @@ public:
         auto questions = Session::open(log_.url, Session::Purpose::questions, start.stop);
         if (!questions) return fail(questions.error());
         Findings findings;
-        const auto is_fit = check_server(*questions, log_, findings);
+        const auto is_fit = check_server(*questions, log_.slot, findings);
         if (!is_fit) return fail(is_fit.error());
         if (!*is_fit) return fail(Fault::origin, "{}", findings.front().text);
         auto stream = Session::open(log_.url, Session::Purpose::replication, start.stop);
@@ -293,7 +235,7 @@ public:
     Expected<void> check(Findings& findings) override {
         auto session = Session::open(log_.url, Session::Purpose::questions, {});
         if (!session) return fail(session.error());
-        const auto is_fit = check_server(*session, log_, findings);
+        const auto is_fit = check_server(*session, log_.slot, findings);
         if (!is_fit) return fail(is_fit.error());
         if (const auto stream = Session::open(log_.url, Session::Purpose::replication, {}); !stream) {
             findings.push_back(
