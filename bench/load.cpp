@@ -156,8 +156,8 @@ private:
         require(got > 0, "recv");
         std::string_view bytes(space_.data(), kept + static_cast<std::size_t>(got));
         const auto size = script_.reply_size();
-        for (; bytes.size() >= size; bytes.remove_prefix(size), ++replies_) {
-            if (connection.next == connection.end || !script_.is_right(connection.next++, bytes.data())) refuse(bytes);
+        for (; bytes.size() >= size; bytes.remove_prefix(size), ++connection.next, ++replies_) {
+            if (connection.next == connection.end || !script_.is_right(connection.next, bytes.data())) refuse(bytes);
         }
         if (bytes.starts_with('-') || bytes.starts_with("$-")) refuse(bytes);  // too short ever to be compared
         connection.partial = bytes;

@@ -41,14 +41,15 @@ def test_the_demo_draws_each_frame_over_the_last_on_a_terminal():
             output += os.read(ours, 65536)
         demo.kill()
     os.close(ours)
-    frames = re.findall(r"\x1b\[(\d+)A(.*?)(?=\r\x1b\[\d+A)", output.decode(errors="replace").split("2 of 3")[0], re.DOTALL)
+    first_act = output.split(b"2 of 3")[0].decode()
+    frames = re.findall(r"\x1b\[(\d+)A(.*?)(?=\r\x1b\[\d+A)", first_act, re.DOTALL)
     assert len(frames) > 20
     assert all(int(height) == frame.count("\n") and "\x1b[31m" in frame for height, frame in frames)
 
 
 def test_the_drill_counts_the_load_and_leaves_nothing_behind(tmp_path):
-    result = snowshed("drill", "cold-start", "redis-killed", "database-down", "--quick", "--json", tmp_path / "out.json",
-                      env={"TMPDIR": str(tmp_path)}, timeout=150)
+    result = snowshed("drill", "cold-start", "redis-killed", "database-down", "--quick",
+                      "--json", tmp_path / "out.json", env={"TMPDIR": str(tmp_path)}, timeout=150)
     assert result.returncode == 0, result.stdout + result.stderr
     assert max(map(len, result.stdout.splitlines())) <= 80
     assert [path.name for path in tmp_path.iterdir()] == ["out.json"]
