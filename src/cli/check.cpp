@@ -7,8 +7,10 @@
 #include "cli/command.hpp"
 #include "cli/forecast.hpp"
 #include "cli/reference.hpp"
+#include "cli/warm_values.hpp"
 #include "feeds/feeds.hpp"
 #include "redis/probe.hpp"
+#include "shield/filter_build.hpp"
 
 namespace snowshed::cli {
 namespace {
@@ -79,10 +81,24 @@ private:
                 config_.origins[*rule.settings.origin].connections->check(rule.settings.pattern, rule.source);
             report(rule, rule.has("path") ? "path" : "query",
                    tried.map([] { return std::string("the origin takes it"); }));
+            check_lists(rule);
         }
         fmt::print("  When\n");
         for (const auto& [failure, behaviour] : forecast(config_, rule))
             fmt::print("    {:<22}{}\n", failure, behaviour);
+    }
+
+    void check_lists(const RuleConfig& rule) {
+        if (rule.has("warm")) {
+            std::size_t ids = 0;
+            // A file is read to its end, for a bad line; a query only begun.
+            const auto tried = warm_keys(config_, rule, rule.warm)({}, [&](std::string_view) { return ++ids, rule.warm.query.empty(); });
+            report(rule, "warm", tried.map([&] { return rule.warm.query.empty() ? fmt::format("{} ids", ids) : "the origin takes it"; }));
+        }
+        if (rule.has("exists")) {
+            const auto tried = check_filter(rule.settings, existing_keys(config_, rule), config_.origin_options(rule).timeout);
+            report(rule, "exists", tried.map([] { return std::string("the origin takes it, and matches ids exactly"); }));
+        }
     }
 
     bool report(const Section& section, std::string_view setting, const Expected<std::string>& tried) {

@@ -52,12 +52,21 @@ struct OriginConfig : Section {
     std::shared_ptr<origins::Origin> connections;
 };
 
+/// One of `query` and `file` is set.
+struct WarmConfig {
+    std::string query{};
+    std::string file{};
+    std::optional<std::size_t> limit{};
+};
+
 struct RuleConfig : Section {
     /// Its `origin` is a position in `Config::origins`.
     RuleSettings settings;
     std::string origin;
     origins::Source source;
     std::vector<feeds::Watch> watches;
+    WarmConfig warm;
+    std::string exists;
 
     [[nodiscard]] bool is_read_through() const { return has("query") || has("path"); }
 };

@@ -69,7 +69,10 @@ public:
             join_origin(rule);
         }
         plan_feeds(config_, faults_);
-        for (const auto& rule : config_.rules) check_options(rule);
+        for (auto& rule : config_.rules) {
+ check_options(rule);
+ settle_lists(rule);
+}
     }
 
 private:
@@ -95,10 +98,10 @@ private:
         if (!misread_ && !config_.has("redis") && config_.rules.empty()) {
             refuse(config_, "", "there is nothing to serve: set redis, or add a [[rule]]");
         }
-        if (config_.redis && !config_.has("state_dir")) {
+        if (!config_.has("state_dir")) {
             const auto folder = environment.state_folder();
-            if (folder.empty()) refuse(config_, "state_dir", "must be set, since HOME is not");
-            config_.state_dir = folder / folder_name(config_.listen);
+            if (folder.empty() && config_.redis) refuse(config_, "state_dir", "must be set, since HOME is not");
+            if (!folder.empty()) config_.state_dir = folder / folder_name(config_.listen);
         }
         if (config_.http && std::ranges::none_of(config_.rules, &RuleConfig::is_read_through)) {
             warn(config_, "http", "serves only read-through rules, and there is none");
@@ -230,6 +233,22 @@ private:
         auto loader = origin->connections->loader(rule.settings.pattern, rule.source);
         if (!loader) return refuse(rule, loader.error().setting, loader.error().message);
         rule.settings.loader = std::move(*loader);
+    }
+
+    void settle_lists(RuleConfig& rule) {
+        if (!rule.is_read_through()) return;
+        for (const auto* const setting : {"warm", "exists"}) {
+            if (!rule.has(setting)) continue;
+            if (rule.settings.pattern.placeholders().empty()) {
+                refuse(rule, setting, R"(needs a key with a placeholder; a single key is kept loaded by ttl = "never" or watch)");
+            } else if (rule.has("path") && (setting == std::string_view("exists") || !rule.warm.query.empty())) {
+                refuse(rule, setting, "an HTTP origin takes no query");
+            }
+        }
+        rule.settings.has_filter = rule.has("exists");
+        if (rule.has("exists") && !rule.settings.is_fed && !misread_) {
+            refuse(rule, "exists", "needs watch or a [feed] to hear of new rows, or it would refuse them");
+        }
     }
 
     void check_options(const RuleConfig& rule) {

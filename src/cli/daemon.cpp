@@ -5,6 +5,7 @@
 
 #include "base/log.hpp"
 #include "cli/quantity.hpp"
+#include "cli/warm_values.hpp"
 #include "core/joint.hpp"
 #include "http/keys.hpp"
 
@@ -20,10 +21,10 @@ tl::expected<std::unique_ptr<Daemon>, Remark> Daemon::start(Config config) {
     std::unique_ptr<Daemon> daemon(new Daemon(std::move(config)));
     // The admin port comes last, so that an answer from it means that the others are open.
     for (const auto step :
-         {&Daemon::open_node, &Daemon::open_feeds, &Daemon::open_proxy, &Daemon::open_face, &Daemon::open_admin}) {
+         {&Daemon::open_node, &Daemon::open_feeds, &Daemon::open_warmer, &Daemon::open_proxy, &Daemon::open_face, &Daemon::open_admin}) {
         if (const auto done = (*daemon.*step)(); !done) return tl::unexpected(done.error());
     }
-    daemon->announce_when_ready();
+    daemon->warm_when_settled();
     return daemon;
 }
 
@@ -39,6 +40,7 @@ Daemon::~Daemon() {
     face_.reset();
     proxy_.reset();
     feeds_.reset();
+    warmer_.reset();
     threads_.front()->call([this] { node_.reset(); });
 }
 
@@ -111,14 +113,19 @@ Daemon::Started Daemon::open_admin() {
                      admin_);
 }
 
-void Daemon::announce_when_ready() {
+Daemon::Started Daemon::open_warmer() {
+    warmer_ = std::make_unique<Warmer>(*node_, warmer_plans(config_, node_->engine().rules()), [this] {
+        if (auto starting = http::Phase::starting; phase_.compare_exchange_strong(starting, http::Phase::ready)) {
+            log::info("ready: threads {}, memory {}, rules {}", config_.threads, format_size(config_.memory), config_.rules.size());
+        }
+    });
+    return {};
+}
+
+// A feed with no saved position begins by invalidating its rules, which would undo a warm-up.
+void Daemon::warm_when_settled() {
     threads_.front()->call([this] {
-        const Joint waits([this](const Expected<void>&) {
-            if (auto starting = http::Phase::starting; phase_.compare_exchange_strong(starting, http::Phase::ready)) {
-                log::info("ready: threads {}, memory {}, rules {}", config_.threads, format_size(config_.memory),
-                          config_.rules.size());
-            }
-        });
+        const Joint waits([start = warmer_->starter()](const Expected<void>&) { start(); });
         node_->when_tried([part = waits.part()] { part(Expected<void>()); });
         feeds_->when_settled([part = waits.part()] { part(Expected<void>()); });
         waits.close();

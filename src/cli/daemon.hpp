@@ -9,6 +9,7 @@
 #include "http/admin.hpp"
 #include "http/server.hpp"
 #include "proxy/server.hpp"
+#include "shield/warmer.hpp"
 
 namespace snowshed::cli {
 
@@ -28,12 +29,13 @@ private:
     explicit Daemon(Config config);
     Started open_node();
     Started open_feeds();
+    Started open_warmer();
     Started open_proxy();
     Started open_http(const char* setting, const net::Endpoint& endpoint, http::Service service,
                       std::unique_ptr<http::Server>& server);
     Started open_face();
     Started open_admin();
-    void announce_when_ready();
+    void warm_when_settled();
     [[nodiscard]] tl::unexpected<Remark> blame(const char* setting, const Error& error) const;
 
     // Each member uses those above it.
@@ -43,6 +45,7 @@ private:
     std::atomic<http::Phase> phase_ = http::Phase::starting;
     std::unique_ptr<Node> node_;
     std::unique_ptr<feeds::Feeds> feeds_;
+    std::unique_ptr<Warmer> warmer_;
     std::unique_ptr<proxy::Server> proxy_;
     std::unique_ptr<http::Server> face_;
     std::unique_ptr<http::Server> admin_;

@@ -100,6 +100,7 @@ Expected<Millis> parse_duration(std::string_view text) {
 }
 
 Expected<Ttl> parse_ttl(std::string_view text) {
+    if (same_word(text, "never")) return Ttl::never();
     const auto dots = text.find("..");
     if (dots == std::string_view::npos || text.find("...") != std::string_view::npos) {
         return parse_amount(text, time_units,
@@ -131,6 +132,7 @@ std::string format_duration(Millis duration) {
 }
 
 std::string format_ttl(const Ttl& ttl) {
+    if (ttl.is_never()) return "never";
     return (ttl.shortest ? format_duration(*ttl.shortest) + ".." : "") + format_duration(ttl.longest);
 }
 

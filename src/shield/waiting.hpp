@@ -18,12 +18,18 @@ std::pair<Callback<T>, std::future<T>> awaitable() {
     return {Callback<T>{.call = [promise](T result) { promise->set_value(std::move(result)); }}, promise->get_future()};
 }
 
+/// False if it is stopped, or the deadline passes, first.
+bool is_ready(const auto& future, const std::stop_token& stop, Time deadline = Time::max()) {
+    while (future.wait_for(20ms) != std::future_status::ready) {
+        if (stop.stop_requested() || Clock::now() >= deadline) return false;
+    }
+    return true;
+}
+
 /// Nothing if it is stopped first.
 template <class T>
 std::optional<T> wait_for(std::future<T>& result, const std::stop_token& stop) {
-    while (result.wait_for(20ms) != std::future_status::ready) {
-        if (stop.stop_requested()) return std::nullopt;
-    }
+    if (!is_ready(result, stop)) return std::nullopt;
     return result.get();
 }
 

@@ -74,11 +74,12 @@ std::vector<Warmer::Status> Warmer::statuses() const {
     return all;
 }
 
-bool Warmer::await_start(const std::stop_token& stop) {
-    const auto when_tried = [&node = node_](auto done) {
-        node.loop().post([&node, done] { node.when_tried([done = done]() mutable { done(true); }); });
-    };
-    return await<bool>(stop, when_tried).has_value();
+Task Warmer::starter() const {
+    return [start = start_] { start->set_value(); };
+}
+
+bool Warmer::await_start(const std::stop_token& stop) const {
+    return is_ready(started_, stop);
 }
 
 void Warmer::set_state(Job& job, std::string state) {
@@ -154,11 +155,8 @@ void Warmer::keep_filter(Job& job, const FilterPlan& plan, const std::stop_token
         if (stop.stop_requested()) return;
         if (!rows) set_state(job, fmt::format("no filter, so every id is asked for: {}", rows.error().message));
         if (rows && *rows) set_state(job, fmt::format("built: {} rows", **rows));
-        // A feed that starts with a gap invalidates its rule, and so spoils the first build. The second is at once.
-        const bool is_first_spoiled = rows && !*rows && std::exchange(retry_after, 2 * first_retry) == first_retry && !job.is_tried;
-        if (rows && *rows) retry_after = first_retry;
+        if (rows) retry_after = first_retry;
         rest = !rows ? next_retry(retry_after) : *rows ? rebuild_every : 0s;
-        if (is_first_spoiled) continue;
         mark_tried(job.is_tried);
         pause(stop, least_between_builds);
     }
@@ -178,8 +176,7 @@ void Warmer::keep_hot_list(const std::stop_token& stop) {
     for (auto& [rule, keys] : by_rule) {
         auto [done, failed] = awaitable<std::vector<std::string>>();
         node_.engine().warm(*rule, std::move(keys), true, std::move(done));
-        while (failed.wait_for(20ms) != std::future_status::ready && !stop.stop_requested() && Clock::now() < deadline) {
-        }
+        is_ready(failed, stop, deadline);
     }
     bool is_tried = false;
     mark_tried(is_tried);

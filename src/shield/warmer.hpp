@@ -41,6 +41,8 @@ public:
     /// Saves the hottest keys.
     ~Warmer();
 
+    /// Nothing is done until this has been called: once, on any thread, also after the warmer is gone.
+    [[nodiscard]] Task starter() const;
     [[nodiscard]] std::vector<Status> statuses() const;
 
 private:
@@ -56,13 +58,15 @@ private:
     void keep_filter(Job& job, const FilterPlan& plan, const std::stop_token& stop);
     void keep_hot_list(const std::stop_token& stop);
     void save_hottest();
-    [[nodiscard]] bool await_start(const std::stop_token& stop);
+    [[nodiscard]] bool await_start(const std::stop_token& stop) const;
     void set_state(Job& job, std::string state);
     void mark_tried(bool& is_tried);
 
     Node& node_;
     Plans plans_;
     Task on_ready_;
+    std::shared_ptr<std::promise<void>> start_ = std::make_shared<std::promise<void>>();
+    std::shared_future<void> started_ = start_->get_future();
     mutable std::mutex mutex_;
     std::deque<Job> jobs_;
     std::size_t untried_;
