@@ -39,7 +39,8 @@ Expected<std::vector<std::string>> Shard::ask(std::span<const std::string> comma
         replies.emplace_back(reply ? reply->frame() : "");
     };
     thread_.loop().post([&, answered] {
-        if ((failure = broken_)) return answered->set_value();
+        failure = broken_;
+        if (failure) return answered->set_value();
         for (const auto& command : commands.first(commands.size() - 1)) pipeline_->send(command, std::cref(take));
         pipeline_->send(commands.back(), [&take, answered](const auto& reply) {
             take(reply);

@@ -12,6 +12,8 @@ import pytest
 
 from harness import BINARY, Cluster, Sentinels, eventually, free_port, snowshed
 
+pytestmark = pytest.mark.every_server
+
 FILL = """
 local prefix, count, ttl, spread = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
 for i = 1, count do redis.call('SET', prefix .. i, 'v', 'PX', ttl * 1000 - math.random(0, spread * 1000)) end"""
@@ -104,9 +106,10 @@ def test_audit_and_a_dry_run_only_read_and_need_no_more_than_a_read_only_user(re
 def test_keys_that_the_user_may_not_read_are_counted(redis):
     fill(redis, "product:", 10, ttl=3600)
     fill(redis, "secret:", 5, ttl=3600)
-    url = user_url(redis, "~product:*", "+scan", "+pttl")
+    url = user_url(redis, "~product:*", "+scan", "+pttl", "+time", "+eval", "+pexpireat")
     report = audit(url)
     assert (report["keys"], report["forbidden"]) == (10, 5)
+    assert "at most by half: 10." in respread(url, "--apply", match="*")
     blind = snowshed("audit", "--redis", url, "--match", "secret:*")
     assert blind.returncode == 2 and "refused PTTL" in blind.stderr
 
