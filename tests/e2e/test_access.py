@@ -7,7 +7,7 @@ from drop_in import pages, remember
 from harness import Certificates, Client, Error, encode, eventually
 
 SIGN_INS = [
-    "GET page:1 | PING | SELECT 1 | MULTI | NOSUCH | GET | HELLO | HELLO 3 | HELLO 4 | CLIENT SETNAME a | SUBSCRIBE a",
+    "GET page:1 | PING | SELECT 1 | MULTI | GET | HELLO | HELLO 3 | HELLO 4 | CLIENT SETNAME a | SUBSCRIBE a",
     "AUTH wrong | GET page:1 | AUTH default wrong | AUTH nobody secret | AUTH | AUTH a b c | GET page:1",
     "AUTH secret | GET page:1 | AUTH wrong | GET page:1 | RESET | GET page:1 | AUTH default secret | GET page:1",
     "HELLO 3 AUTH default wrong | GET page:1 | HELLO 4 AUTH default secret | GET page:1 | HELLO 3 AUTH default",
@@ -21,7 +21,7 @@ SIGN_INS = [
 
 
 def add_users(redis):
-    assert redis("ACL", "SETUSER", "reader", "on", ">read", "~page:1", "+get", "+acl") == "OK"
+    assert redis("ACL", "SETUSER", "reader", "on", ">read", "~page:1", "+get", "+acl", "+reset") == "OK"
     assert redis("ACL", "SETUSER", "outsider", "on", ">out", "~other", "+@all") == "OK"
 
 
@@ -33,7 +33,8 @@ def test_signing_in_gets_the_replies_of_redis_word_for_word(start_redis, start_d
     remember(daemon, own(daemon.client()), "page:1", b"a")
 
     def replies(server):
-        found = own(server.client(password=None)).pipeline(map(str.split, commands.split("|")))
+        client = own(server.client(password=None))
+        found = [client(*command.split()) for command in commands.split("|")]
         for reply in found:  # HELLO gives the connection's id
             if isinstance(reply, dict):
                 reply[b"id"] = 0

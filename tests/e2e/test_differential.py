@@ -112,6 +112,8 @@ def test_damaged_requests_get_the_replies_and_errors_of_redis(direct, behind, st
             client.socket.shutdown(socket.SHUT_WR)
             return client.read_until_closed()
 
+    if direct.info("server").get("server_name") == "valkey":
+        pytest.skip("Valkey refuses more than Redis does")
     daemon, random, refused = start_daemon("", behind), Random(seed), 0
     for _ in range(300):
         request = bytearray(encode("SET", "key", "some value") + b"ECHO \"a\\x41 b\" \r\nGET 'key'\n" + encode("PING"))

@@ -30,8 +30,9 @@ def test_hello_an_unknown_command_and_ping_in_one_write(daemon, redis):
 
 
 @pytest.mark.parametrize("commands", [
-    "HELLO 4 | HELLO 1 | HELLO x | HELLO 3 NOSUCH | HELLO 3 AUTH a | HELLO 3 SETNAME | HELLO 3 AUTH a b | GET a",
-    "AUTH | AUTH a | AUTH a b | AUTH default b | AUTH a b c | PING",
+    # A wrong password comes first: Redis 8 does not answer one that follows another reply in a pipeline.
+    "HELLO 3 AUTH a b | HELLO 4 | HELLO 1 | HELLO x | HELLO 3 NOSUCH | HELLO 3 AUTH a | HELLO 3 SETNAME | GET a",
+    "AUTH a b | AUTH | AUTH a | AUTH default b | AUTH a b c | PING",
     "SELECT | SELECT -1 | SELECT 16 | SELECT 01 | SELECT 1 2 | SELECT 99999999999 | SELECT 15 | SET a 1"
     " | SELECT 0 | GET a",
     "CLIENT | CLIENT GETNAME | CLIENT SETNAME shop | CLIENT GETNAME | CLIENT SETNAME é | CLIENT SETNAME | CLIENT NOSUCH"
