@@ -62,8 +62,8 @@ def test_every_kind_of_change_reaches_every_node_and_spares_other_keys(shop, sta
 
 @everywhere
 def test_composite_and_text_keys_behind_columns_of_every_type(kind, shop, start_fleet):
-    before = ("a NUMERIC(20, 7) DEFAULT 1.5, b TIMESTAMP(3) DEFAULT '2020-01-02 03:04:05', c TIME(5) DEFAULT '01:02:03',"
-              "d FLOAT DEFAULT 1, e JSON, f TEXT, g CHAR(200) DEFAULT 'x', h BIT(11) DEFAULT B'10000000001', i SMALLINT")
+    before = ("a NUMERIC(20, 7) DEFAULT 1.5, b TIMESTAMP(3) DEFAULT '2020-01-02 03:04:05', c TIME(5) DEFAULT '1:2:3',"
+              "d FLOAT DEFAULT 1, e JSON, f TEXT, g CHAR(200) DEFAULT 'x', h BIT(11) DEFAULT B'10000000001', i INT2")
     if kind != "postgres":
         before += (", j DATETIME(6) DEFAULT NOW(6), k SET('a', 'b') DEFAULT 'b', l YEAR DEFAULT 2020, m POINT,"
                    "n MEDIUMINT DEFAULT 1, o DOUBLE DEFAULT 2, p LONGBLOB, q ENUM('x') DEFAULT 'x', r TINYTEXT")
@@ -89,8 +89,8 @@ def test_composite_and_text_keys_behind_columns_of_every_type(kind, shop, start_
 def test_uuid_and_enum_keys(shop, start_fleet):
     ids = ["123e4567-e89b-12d3-a456-426655440000", "f47ac10b-58cc-4372-a567-0e02b2c3d479",
            "017f22e2-79b0-7cc3-98c4-dc0c0c07398f"]
-    shop.sql("CREATE TABLE users (id UUID PRIMARY KEY, size ENUM('s', 'it''s', 'l'), name TEXT); INSERT INTO users VALUES"
-             + ",".join(f"('{id}', 'it''s', 'old')" for id in ids))
+    shop.sql("CREATE TABLE users (id UUID PRIMARY KEY, size ENUM('s', 'it''s', 'l'), name TEXT);"
+             "INSERT INTO users VALUES " + ",".join(f"('{id}', 'it''s', 'old')" for id in ids))
     nodes = start_fleet(rule("user:{size}:{id}", "SELECT name FROM users WHERE id = :id AND size = :size", "users"))
     coarse = tally(nodes, "prefix_invalidations")
     shows(nodes, {f"user:it's:{id}": "old" for id in ids})
@@ -175,7 +175,7 @@ def test_every_node_sees_changes_while_redis_is_down_and_redis_is_put_right(shop
     shows(nodes, {"product:1": "v1", "product:2": "v2"})
     redis("SAVE")
     redis.kill()
-    eventually(lambda: all("for this node alone" in node.log() and node.metric("snowshed_feed_reading") for node in nodes))
+    eventually(lambda: all("this node alone" in node.log() and node.metric("snowshed_feed_reading") for node in nodes))
     seen = [tally([node], "messages") for node in nodes]
     shop.sql("UPDATE products SET name = 'in the outage' WHERE id <= 2")
     eventually(lambda: all(tally([node], "messages") > before for node, before in zip(nodes, seen)))
@@ -311,8 +311,8 @@ def test_rotation_compression_statements_and_xa(kind, shop, start_fleet, redis):
 
     with closing(shop.connect()) as connection, connection.cursor() as cursor:
         before = nodes[0].counter("invalidations")
-        for statement in ["XA START 'a'", "UPDATE products SET name = 'xa' WHERE id = 2", "XA END 'a'", "XA PREPARE 'a'"]:
-            cursor.execute(statement)
+        for step in ["XA START 'a'", "UPDATE products SET name = 'xa' WHERE id = 2", "XA END 'a'", "XA PREPARE 'a'"]:
+            cursor.execute(step)
         eventually(lambda: nodes[0].counter("invalidations") > before)
         time.sleep(0.3)  # past the repeat
         shows(nodes, {"product:2": "v2"})
@@ -320,7 +320,7 @@ def test_rotation_compression_statements_and_xa(kind, shop, start_fleet, redis):
     shows(nodes, {"product:2": "xa"})
     assert tally(nodes, "prefix_invalidations") == coarse
 
-    shop.sql("CREATE TRIGGER indirect AFTER INSERT ON other FOR EACH ROW UPDATE products SET name = 'told' WHERE id = 3")
+    shop.sql("CREATE TRIGGER tell AFTER INSERT ON other FOR EACH ROW UPDATE products SET name = 'told' WHERE id = 3")
     time.sleep(0.5)  # past the repeat
     shows(nodes, {"product:3": "v3"})
     shop.sql("SET binlog_format = STATEMENT; INSERT INTO other VALUES (1)")
@@ -357,7 +357,8 @@ def test_the_slot_advances_while_only_other_tables_are_busy(shop, start_fleet):
 @on_postgres
 def test_partitions_and_a_dropped_publication(shop, start_fleet):
     shop.sql("DROP TABLE products; CREATE TABLE products (id INT PRIMARY KEY, name TEXT) PARTITION BY RANGE (id);"
-             "CREATE TABLE low PARTITION OF products FOR VALUES FROM (0) TO (10); INSERT INTO products VALUES (1, 'v1')")
+             "CREATE TABLE low PARTITION OF products FOR VALUES FROM (0) TO (10);"
+             "INSERT INTO products VALUES (1, 'v1')")
     nodes = start_fleet()
     shows(nodes, {"product:1": "v1", "product:11": None})
     shop.rename(1, "new")

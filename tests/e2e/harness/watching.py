@@ -27,7 +27,8 @@ def rule(key, query, watch, **settings):
                                      "missing_ttl": "1h"} | settings) + f"watch = {inline(watch)}\n"
 
 
-PRODUCTS = rule("product:{id:int}", "SELECT id, name FROM products WHERE id IN (:id)", {"table": "products", "id": "id"})
+PRODUCTS = rule("product:{id:int}", "SELECT id, name FROM products WHERE id IN (:id)",
+                {"table": "products", "id": "id"})
 
 
 class Shop:
