@@ -3,6 +3,7 @@ import base64
 import gzip
 import itertools
 import select
+import socket
 import ssl
 import threading
 from contextlib import suppress
@@ -147,6 +148,17 @@ def test_connections_are_reused_bounded_and_replaced(service, start_daemon):
         assert client.pipeline(("GET", f"p:{id}") for id in range(100)) == [b"ok"] * 100
         assert len({address for _, _, address in service.requests}) <= 3
         assert [client("GET", f"p:last{id}") for id in range(20)] == [b"ok"] * 20
+
+
+def test_connection_that_dies_as_it_is_reused_fails_no_read(service, start_daemon):
+    def answer(request):
+        if [address for _, _, address in service.requests].count(request.client_address) > 1:
+            request.connection.shutdown(socket.SHUT_RDWR)
+        return 200, {}, b"ok"
+
+    service.answer = answer
+    daemon = start_daemon(tables(service.url))
+    assert [daemon("GET", f"p:{id}") for id in range(20)] == [b"ok"] * 20
 
 
 def test_timeout_closes_the_connection(service, start_daemon):

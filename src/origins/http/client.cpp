@@ -43,8 +43,8 @@ bool forbids_sharing(CURL* request) {
 Client::Client(const Url& url)
     : url_(url),
       transfers_(new_transfers(), [](void* transfers) { curl_multi_cleanup(transfers); }),
-      request_(curl_easy_init(), curl_easy_cleanup) {
-    auto* const request = request_.get();
+      settings_(curl_easy_init(), curl_easy_cleanup) {
+    auto* const request = settings_.get();
     if (!transfers_ || request == nullptr) throw std::bad_alloc();
     curl_easy_setopt(request, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(request, CURLOPT_PROXY, "");  // Not the environment's either.
@@ -72,12 +72,15 @@ Expected<Response> Client::get(std::string_view target, Wait& wait) {
 }
 
 Expected<void> Client::connect(Wait& wait) {
-    curl_easy_setopt(request_.get(), CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(settings_.get(), CURLOPT_CONNECT_ONLY, 1L);
     return perform("/", wait).map([](const Response&) {});
 }
 
 Expected<Response> Client::perform(std::string_view target, Wait& wait) {
-    auto* const request = request_.get();
+    // A copy, because libcurl lets a handle replace a dead connection only five times in its life.
+    const decltype(settings_) copy(curl_easy_duphandle(settings_.get()), curl_easy_cleanup);
+    if (!copy) throw std::bad_alloc();
+    auto* const request = copy.get();
     auto* const transfers = transfers_.get();
     Response response;
     std::array<char, CURL_ERROR_SIZE> error{};

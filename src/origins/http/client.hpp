@@ -33,7 +33,7 @@ private:
 
     const Url& url_;
     std::unique_ptr<void, void (*)(void*)> transfers_;
-    std::unique_ptr<void, void (*)(void*)> request_;
+    std::unique_ptr<void, void (*)(void*)> settings_;
 };
 
 }  // namespace snowshed::origins::http
