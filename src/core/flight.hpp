@@ -1,7 +1,8 @@
 #pragma once
 
-#include <list>
+#include <algorithm>
 #include <limits>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -58,6 +59,12 @@ struct Flight : Ticket, std::enable_shared_from_this<Flight> {
           wake(scheduler) {}
 
     [[nodiscard]] KeyView view() const { return {rule->db, key}; }
+
+    /// The last of the waiting reads that had begun by then.
+    [[nodiscard]] Arrival arrived_by(Time time) const {
+        if (waiters.empty() || waiters.back().since <= time) return everyone;
+        return std::ranges::find_if(waiters, [&](const Waiter& waiter) { return waiter.since > time; })->arrival - 1;
+    }
 
     const std::string key;
     std::list<Waiter> waiters;

@@ -13,6 +13,12 @@ constexpr Duration longest_await = 250ms;
 /// How long a read waits for a permit or a load, when there is a copy within its TTL to answer it with.
 constexpr Duration patience_with_copy = 200ms;
 
+/// The last read that a look's result is right for. One that joined while the reply was on its way may have begun
+/// after the result ran out.
+Arrival last_served(const Flight& flight, const Attempt& attempt, Time runs_out) {
+    return std::min(attempt.overtaken_after, std::max(attempt.began_after, flight.arrived_by(runs_out)));
+}
+
 }  // namespace
 
 Flights::Flights(Context& context, const Debts& debts)
@@ -236,7 +242,8 @@ void Flights::on_looked(Flight& flight, const Attempt& attempt, const Store::Fou
             if (is_current && !flight.passes_memory_by) context_.copies.keep(rule, flight.key, copy, 0s);
             flight.refreshing = false;
             rule.counters.add(Counter::redis_hits, flight.waiters.size());
-            answer(flight, attempt.overtaken_after, answer_from(copy, Outcome::missing));
+            answer(flight, last_served(flight, attempt, copy.validity.fresh_until),
+                   answer_from(copy, Outcome::missing));
             return advance(flight);
         }
         case State::leased:
@@ -286,7 +293,9 @@ void Flights::on_value(Flight& flight, const Attempt& attempt, const Store::Foun
     if (is_fresh || -life < rule.options.stale_while_refresh) {
         flight.refreshing = !rule.is_drop_in() && life <= lead && (flight.refreshing || !flight.waiters.empty());
         rule.counters.add(Counter::redis_hits, flight.waiters.size());
-        answer(flight, attempt.overtaken_after, answer_from(copy, is_fresh ? Outcome::fresh : Outcome::stale));
+        const auto runs_out = copy.validity.fresh_until + (is_fresh ? 0ms : rule.options.stale_while_refresh);
+        answer(flight, last_served(flight, attempt, runs_out),
+               answer_from(copy, is_fresh ? Outcome::fresh : Outcome::stale));
         if (attempt.is_overtaken() || !flight.refreshing) return advance(flight);
     }
     if (!attempt.is_overtaken()) flight.stale = copy;

@@ -33,7 +33,11 @@ void Loads::conclude(Flight& flight, Loaded loaded) {
         deliver(flight, copy, std::min(first, attempt.began_after), true);
     } else if (outdated || loaded.state == State::alias) {
         release(flight, Kind::released);
-        deliver(flight, copy, attempt.key_pushes > 0 ? attempt.began_after : attempt.overtaken_after, true);
+        // Redis is not asked, so another node may have deleted the key at any time since the load began.
+        const auto unaware =
+            std::max(attempt.began_after, flight.arrived_by(attempt.began + Trust::confirmation_lasts));
+        deliver(flight, copy, attempt.key_pushes > 0 ? attempt.began_after : std::min(attempt.overtaken_after, unaware),
+                true);
     } else if (flight.lease != 0 && debts_.reach(flight.view()).access == Access::shared) {
         store(flight, copy);
     } else {
@@ -86,11 +90,7 @@ void Loads::deliver(Flight& flight, const Copy& copy, Arrival through, bool unca
     if (rule.options.strict && copy.validity.is_local) {
         serves_until = std::min(serves_until, copy.born + Trust::confirmation_lasts);
     }
-    for (const auto& waiter : flight.waiters) {
-        if (waiter.since <= serves_until) continue;
-        through = std::min(through, waiter.arrival - 1);
-        break;
-    }
+    through = std::min(through, flight.arrived_by(serves_until));
     auto answer = answer_from(copy, Outcome::fresh);
     answer.loaded = true;
     answer.uncacheable = uncacheable;
