@@ -25,7 +25,10 @@ struct Engine::Parts {
     };
 
     Parts(Scheduler& scheduler, const Options& options)
-        : context(scheduler, options.memory, options.seed), fleet(options.nodes, 1), ticker(scheduler), checker(scheduler) {}
+        : context(scheduler, options.memory, options.seed),
+          fleet(options.nodes, 1),
+          ticker(scheduler),
+          checker(scheduler) {}
 
     [[nodiscard]] std::int64_t noted(const std::string& name) const {
         const auto note = notes.find(name);
@@ -34,7 +37,8 @@ struct Engine::Parts {
 
     void check_debts() {
         std::erase_if(debt_checks, [&](DebtCheck& check) {
-            const bool paid = std::ranges::none_of(check.keys, [&](const Key& key) { return debts.covers(key.view()); });
+            const bool paid =
+                std::ranges::none_of(check.keys, [&](const Key& key) { return debts.covers(key.view()); });
             if (!paid && context.scheduler.now() < check.deadline) return false;
             check.done(paid);
             return true;
@@ -64,7 +68,9 @@ struct Engine::Parts {
 };
 
 Engine::Engine(Scheduler& scheduler, const Options& options)
-    : parts_(std::make_unique<Parts>(scheduler, options)), rules_(parts_->context.rules), copies_(parts_->context.copies) {
+    : parts_(std::make_unique<Parts>(scheduler, options)),
+      rules_(parts_->context.rules),
+      copies_(parts_->context.copies) {
     parts_->context.copies.trust().confirm_for_ever(Debts::memory_only);
     tick();
 }
@@ -77,7 +83,8 @@ void Engine::attach(Store& store, Journal& journal, const Journal::Opening& open
     context.journal = &journal;
     context.copies.trust().end(Debts::memory_only);
     parts_->notes = opening.notes;
-    parts_->fleet = FleetSize(parts_->fleet.nodes(), static_cast<unsigned>(std::max<std::int64_t>(1, parts_->noted(nodes_note))));
+    parts_->fleet =
+        FleetSize(parts_->fleet.nodes(), static_cast<unsigned>(std::max<std::int64_t>(1, parts_->noted(nodes_note))));
     parts_->debts.restore(opening);
 }
 
@@ -182,7 +189,8 @@ void Engine::report_feed(const Rule& rule, Time as_of) {
     });
 }
 
-void Engine::warm(const Rule& rule, std::vector<std::string> keys, bool into_memory, Callback<std::vector<std::string>> done) {
+void Engine::warm(const Rule& rule, std::vector<std::string> keys, bool into_memory,
+                  Callback<std::vector<std::string>> done) {
     post([this, &rule, keys = std::move(keys), into_memory, done = std::move(done)]() mutable {
         parts_->upkeep.warm(rule, std::move(keys), into_memory, std::move(done));
     });
@@ -192,7 +200,8 @@ void Engine::borrow_permit(OriginId origin, Callback<std::shared_ptr<void>> done
     const auto hand_over = [this, done = std::move(done)](std::shared_ptr<Permit> permit) mutable {
         if (!permit) return done(nullptr);
         const auto place = parts_->borrowed.insert(parts_->borrowed.end(), std::move(permit));
-        done(std::shared_ptr<void>(this, [this, place](void*) { post([this, place] { parts_->borrowed.erase(place); }); }));
+        done(std::shared_ptr<void>(this,
+                                   [this, place](void*) { post([this, place] { parts_->borrowed.erase(place); }); }));
     };
     post([this, origin, hand_over] { parts_->upkeep.borrow_permit(origin, {.call = hand_over}); });
 }
@@ -201,7 +210,8 @@ void Engine::begin_filter(const Rule& rule, Callback<Filters::Build> done) {
     post([this, &rule, done = std::move(done)]() mutable { done(parts_->context.filters.begin(rule)); });
 }
 
-void Engine::finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter, Callback<bool> done) {
+void Engine::finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter,
+                           Callback<bool> done) {
     post([this, &rule, build, filter = std::move(filter), done = std::move(done)]() mutable {
         done(parts_->context.filters.finish(rule, build, std::move(filter)));
     });
@@ -253,7 +263,8 @@ bool Engine::has_debts() const {
 
 void Engine::check_paid(std::vector<Key> keys, Callback<bool> done) {
     post([this, keys = std::move(keys), done = std::move(done)]() mutable {
-        parts_->debt_checks.push_back({std::move(keys), std::move(done), parts_->context.scheduler.now() + wait_for_debts});
+        parts_->debt_checks.push_back(
+            {std::move(keys), std::move(done), parts_->context.scheduler.now() + wait_for_debts});
         parts_->check_debts();
     });
 }
@@ -303,7 +314,8 @@ void Engine::on_signal(const Signal& signal) {
     for (const auto& rule : rules_.all()) {
         if (rule->db != signal.subject.db || rule->pattern.text() != signal.subject.name) continue;
         // The deletes before it may lie on other shards.
-        context.store->sync(parts_->lifetime.guard([&context, &fed = *rule, as_of] { context.filters.report_feed(fed, as_of); }));
+        context.store->sync(
+            parts_->lifetime.guard([&context, &fed = *rule, as_of] { context.filters.report_feed(fed, as_of); }));
     }
 }
 
@@ -320,10 +332,14 @@ void Engine::on_pushed(KeyView key, bool is_companion) {
     const auto* const entry = copies.memory().find(key);
     if (entry == nullptr) return;
     // A value that Redis holds gets a push of its own when it goes. Other copies hear only through the companion.
-    const bool hears_companion = entry->has(Entry::missing | Entry::local) || copies.trust().is_ended(entry->validity().contact);
+    const bool hears_companion =
+        entry->has(Entry::missing | Entry::local) || copies.trust().is_ended(entry->validity().contact);
     if (is_companion && !hears_companion) return;
 
     const auto& rule = rules_[entry->rule()];
+    // A value written straight to Redis leaves the row's mark in place, to be believed again once the value is gone.
+    const bool was_missing = entry->has(Entry::missing) && !is_companion;
+    if (was_missing && parts_->debts.reach(key).access == Access::shared) parts_->context.store->retract_missing(key);
     const auto born = entry->has(Entry::awaits_echo) ? std::optional(entry->born()) : std::nullopt;
     copies.erase(*entry);
     if (born) parts_->flights.verify(rule, std::string(key.name), *born);
@@ -333,6 +349,7 @@ void Engine::on_pushed(KeyView key, bool is_companion) {
 void Engine::on_flushed() {
     parts_->context.copies.memory().clear();
     parts_->flights.overtake_all();
+    parts_->grants.on_flushed();
     if (parts_->needs.warming) parts_->needs.warming("");
 }
 

@@ -14,6 +14,17 @@ constexpr Duration hollow_lasts = 10s;
 constexpr Duration look_again_while_overdue = 5ms;
 constexpr std::size_t most_grants_known_by_client = 256;
 
+/// A nil that is decided at `max_wait` has this long to be recorded in the store. Then it goes out unrecorded.
+constexpr Duration time_to_record = 25ms;
+
+Time last_moment(const Rule& rule, const Request& request) {
+    return request.since + rule.max_wait + time_to_record;
+}
+
+bool is_out_of_time(const Rule& rule, const std::list<Vacancy::Asker>& askers, Time now) {
+    return std::ranges::any_of(askers, [&](const auto& asker) { return now >= last_moment(rule, *asker.request); });
+}
+
 }  // namespace
 
 Duration Grants::overdue_after(const Rule& rule) const {
@@ -45,22 +56,45 @@ void Grants::step(Vacancy& vacancy) {
         answer(vacancy.rule, vacancy.askers, hit.answer());
         return drop_if_idle(vacancy);
     }
-    if (std::exchange(vacancy.must_look, false)) return look(vacancy);
-    if (debts_.reach(vacancy.view()).access == Access::settling) {
-        return vacancy.wake.after(5ms, [this, &vacancy] { step(vacancy); });
+    if (!is_out_of_time(vacancy.rule, vacancy.askers, now)) {
+        if (std::exchange(vacancy.must_look, false)) return look(vacancy);
+        if (debts_.reach(vacancy.view()).access == Access::settling) {
+            return vacancy.wake.after(5ms, [this, &vacancy] { step(vacancy); });
+        }
     }
 
     end_spell_if_over(vacancy, now);
     auto offer = offer_without_waiting(vacancy, now);
-    if (offer.askers.empty() && !vacancy.askers.empty() && now >= vacancy.hollow_until) offer = offer_lease(vacancy, now);
+    if (offer.askers.empty() && !vacancy.askers.empty() && now >= vacancy.hollow_until)
+        offer = offer_lease(vacancy, now);
     if (!offer.askers.empty()) return make(vacancy, std::move(offer));
     park(vacancy, now);
 }
 
-void Grants::look(Vacancy& vacancy) {
+void Grants::begin_wait(Vacancy& vacancy, Task if_late) {
     vacancy.is_busy = true;
-    const auto on_looked = [this, kept = vacancy.shared_from_this(), present = vacancy.askers.size()](const Answer& seen) {
-        kept->is_busy = false;
+    vacancy.if_late = std::move(if_late);
+    vacancy.wake.cancel();
+    for (const auto& asker : vacancy.askers) limit_wait(vacancy, *asker.request);
+}
+
+void Grants::limit_wait(Vacancy& vacancy, const Request& request) {
+    vacancy.wake.by(last_moment(vacancy.rule, request), [&vacancy] {
+        const auto keep_alive = vacancy.shared_from_this();
+        const auto go_on = std::move(vacancy.if_late);
+        vacancy.end_wait(vacancy.waits);
+        go_on();
+    });
+}
+
+void Grants::look(Vacancy& vacancy) {
+    begin_wait(vacancy, [this, &vacancy] {
+        vacancy.must_look = true;
+        step(vacancy);
+    });
+    const auto on_looked = [this, kept = vacancy.shared_from_this(), wait = vacancy.waits,
+                            present = vacancy.askers.size()](const Answer& seen) {
+        if (!kept->end_wait(wait)) return;
         if (seen.outcome != Outcome::missing) {
             Askers served;
             const auto end = std::next(kept->askers.begin(), static_cast<long>(std::min(present, kept->askers.size())));
@@ -107,7 +141,8 @@ Grants::Offer Grants::offer_without_waiting(Vacancy& vacancy, Time now) {
         const bool waited_in_herd = rule.origin && asker->is_parked && request.since < vacancy.hollow_since;
         if (is_late && rule.origin) {
             refused.splice(refused.end(), vacancy.askers, asker);
-        } else if (is_late || (is_hollow && !waited_in_herd) || (is_overdue && is_stuck(vacancy, *request.client, now))) {
+        } else if (is_late || (is_hollow && !waited_in_herd) ||
+                   (is_overdue && is_stuck(vacancy, *request.client, now))) {
             if (take_rate(rule, now)) {
                 offer.askers.splice(offer.askers.end(), vacancy.askers, asker);
             } else {
@@ -122,7 +157,9 @@ Grants::Offer Grants::offer_without_waiting(Vacancy& vacancy, Time now) {
                                        context_.budgets[*rule.origin].name());
         const auto& fallback = rule.options.fallback;
         answer(rule, refused,
-               {.outcome = fallback ? Outcome::fallback : behind_fill ? Outcome::timeout : Outcome::shed,
+               {.outcome = fallback      ? Outcome::fallback
+                           : behind_fill ? Outcome::timeout
+                                         : Outcome::shed,
                 .bytes = std::make_shared<const std::string>(fallback.value_or(cause))});
     }
     return offer;
@@ -179,23 +216,26 @@ void Grants::park(Vacancy& vacancy, Time now) {
 void Grants::make(Vacancy& vacancy, Offer offer) {
     offer.nils.count = static_cast<unsigned>(offer.askers.size());
     vacancy.must_ask = false;
-    if (debts_.reach(vacancy.view()).access != Access::shared) {
+    if (debts_.reach(vacancy.view()).access != Access::shared ||
+        is_out_of_time(vacancy.rule, offer.askers, context_.scheduler.now())) {
         return on_offer_answered(vacancy, offer, fail(Fault::redis, ""));
     }
-    vacancy.is_busy = true;
-    ++vacancy.echoes_due;
     const auto made = std::make_shared<Offer>(std::move(offer));
-    context_.store->grant(vacancy.view(), made->nils,
-                          [this, kept = vacancy.shared_from_this(), made](const Expected<Store::Found>& found) {
-                              kept->is_busy = false;
-                              const bool wrote = found && found->state == State::granted;
-                              if (!wrote && kept->echoes_due > 0) {
-                                  --kept->echoes_due;
-                              } else if (!wrote) {
-                                  kept->must_ask = true;  // what was taken for our echo was another's doing
-                              }
-                              on_offer_answered(*kept, *made, found);
-                          });
+    begin_wait(vacancy, [this, &vacancy, made] { on_offer_answered(vacancy, *made, fail(Fault::timeout, "")); });
+    for (const auto& asker : made->askers) limit_wait(vacancy, *asker.request);
+    ++vacancy.echoes_due;
+    const auto on_answer = [this, kept = vacancy.shared_from_this(), wait = vacancy.waits,
+                            made](const Expected<Store::Found>& found) {
+        const bool wrote = found && found->state == State::granted;
+        if (!wrote && kept->echoes_due > 0) {
+            --kept->echoes_due;
+        } else if (!wrote) {
+            kept->must_ask = true;  // what was taken for our echo was another's doing
+            kept->disturb_grants();
+        }
+        if (kept->end_wait(wait)) on_offer_answered(*kept, *made, found);
+    };
+    context_.store->grant(vacancy.view(), made->nils, on_answer);
 }
 
 void Grants::on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<Store::Found>& found) {
@@ -206,8 +246,7 @@ void Grants::on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<St
         found ? found->state == State::granted : !vacancy.lease || now - vacancy.lease->last_nil >= offer.nils.spacing;
     settle_rate(rule, offer.askers.size(), granted);
     if (granted) {
-        vacancy.has_unrecorded = vacancy.has_unrecorded || !found;
-        hand_out(vacancy, offer);
+        hand_out(vacancy, offer, found ? found->nil_at : 0ms);
     } else if (offer.nils.early_within) {
         for (auto& asker : offer.askers) asker.done({.outcome = Outcome::fresh});
     } else if (found && found->state == State::value) {
@@ -229,9 +268,10 @@ void Grants::on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<St
     plan_step(vacancy);
 }
 
-void Grants::hand_out(Vacancy& vacancy, Offer& offer) {
+void Grants::hand_out(Vacancy& vacancy, Offer& offer, Millis recorded_at) {
     const auto& rule = vacancy.rule;
     const auto now = context_.scheduler.now();
+    const auto contact = debts_.reach(vacancy.view()).contact;
     const bool is_early = offer.nils.early_within.has_value();
     if (!offer.is_lease) {
         vacancy.hollow_until = now + hollow_lasts;
@@ -248,9 +288,11 @@ void Grants::hand_out(Vacancy& vacancy, Offer& offer) {
     if (is_early) rule.counters.add(Counter::early_misses);
 
     vacancy.forget_old_grants(now);
+    vacancy.has_unrecorded = vacancy.has_unrecorded || recorded_at == 0ms;
     for (const auto& asker : offer.askers) {
         const auto& client = asker.request->client;
-        const auto grant = std::make_shared<Grant>(Grant{vacancy, client, now, offer.turn, offer.is_lease, is_early});
+        const auto grant = std::make_shared<Grant>(
+            Grant{vacancy, client, now, offer.turn, offer.is_lease, is_early, recorded_at, contact});
         vacancy.grants.push_back(grant);
         if (!offer.is_lease) continue;
         if (client->has_left) abandon(*grant);

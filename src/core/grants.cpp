@@ -12,11 +12,18 @@ constexpr std::size_t most_vacancies = 50'000;
 }  // namespace
 
 Grants::Grants(Context& context, const Debts& debts, Flights& flights)
-    : context_(context), debts_(debts), flights_(flights), vacancies_(0, context.hasher), pump_timer_(context.scheduler) {}
+    : context_(context),
+      debts_(debts),
+      flights_(flights),
+      vacancies_(0, context.hasher),
+      pump_timer_(context.scheduler) {}
 
 Grants::~Grants() {
     // Freeing a turn reaches back into this object.
-    for (const auto& [key, vacancy] : vacancies_) vacancy->grants.clear();
+    for (const auto& [key, vacancy] : vacancies_) {
+        vacancy->grants.clear();
+        vacancy->end_wait(vacancy->waits);
+    }
 }
 
 Vacancy* Grants::find(KeyView key) {
@@ -44,7 +51,8 @@ Vacancy& Grants::find_or_make(const Rule& rule, std::string key) {
 }
 
 void Grants::drop_if_idle(Vacancy& vacancy) {
-    if (!vacancy.askers.empty() || !vacancy.grants.empty() || vacancy.is_busy || find(vacancy.view()) != &vacancy) return;
+    if (!vacancy.askers.empty() || !vacancy.grants.empty() || vacancy.is_busy || find(vacancy.view()) != &vacancy)
+        return;
     const auto last_owner = vacancy.shared_from_this();  // the map's key points into the vacancy
     vacancy.wake.cancel();
     by_age_.erase(vacancy.age);
@@ -64,6 +72,7 @@ void Grants::sweep() {
 void Grants::ask(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<Answer> done) {
     auto& vacancy = find_or_make(rule, std::move(key));
     vacancy.askers.push_back({std::move(request), std::move(done)});
+    if (vacancy.is_busy) return limit_wait(vacancy, *vacancy.askers.back().request);
     plan_step(vacancy);
 }
 
@@ -71,8 +80,10 @@ void Grants::ask_early(const Rule& rule, std::string key, std::shared_ptr<Reques
     const auto now = context_.scheduler.now();
     const auto* const entry = context_.copies.memory().find({rule.db, key});
     const auto* const known = find({rule.db, key});
-    const bool under_way = known != nullptr && (known->is_busy || (known->lease && now - known->lease->began < lease_lasts(rule)));
-    if (entry == nullptr || under_way || has_rivals(rule) || !has_free_turn(rule) || !take_rate(rule, now)) return done(false);
+    const bool under_way =
+        known != nullptr && (known->is_busy || (known->lease && now - known->lease->began < lease_lasts(rule)));
+    if (entry == nullptr || under_way || has_rivals(rule) || !has_free_turn(rule) || !take_rate(rule, now))
+        return done(false);
 
     // Whatever comes of it, this copy has had its chance.
     const auto ends = entry->validity().fresh_until;
@@ -80,7 +91,9 @@ void Grants::ask_early(const Rule& rule, std::string key, std::shared_ptr<Reques
     Offer offer{.turn = take_turn(rule, *request),
                 .nils = {.spacing = to_millis(lease_lasts(rule)),
                          .early_within = to_millis(std::min<Duration>(ends - now, 1min)) + 50ms}};
-    const auto tell = [done = std::move(done)](const Answer& answer) mutable { done(answer.outcome == Outcome::missing); };
+    const auto tell = [done = std::move(done)](const Answer& answer) mutable {
+        done(answer.outcome == Outcome::missing);
+    };
     offer.askers.push_back({std::move(request), {.call = tell}});
     make(find_or_make(rule, std::move(key)), std::move(offer));
 }
@@ -95,6 +108,9 @@ Grants::Fill Grants::begin_fill(KeyView key, const Client* client) {
     if (vacancy->taint == Vacancy::Taint::known_only_here) fill.doubt = Store::Doubt::spoiled;
     if (const auto grant = vacancy->end_grant(client)) {
         fill.ends_grant = true;
+        fill.nil_at = grant->recorded_at;
+        if (grant->is_disturbed && grant->recorded_at == 0ms) fill.doubt = Store::Doubt::spoiled;
+        fill.is_tainted = fill.is_tainted || grant->is_disturbed || grant->contact != debts_.reach(key).contact;
         fill.ends_early_nil = grant->is_early && grant->client.get() == client;
         context_.habits[vacancy->rule.index].fill_time.learn(now - grant->at);
     }
@@ -108,7 +124,8 @@ void Grants::begin_delete(KeyView key) {
 
 void Grants::confirm_delete(KeyView key) {
     auto* const vacancy = find(key);
-    if (vacancy != nullptr && vacancy->taint != Vacancy::Taint::none) vacancy->taint = Vacancy::Taint::known_to_store;
+    if (vacancy == nullptr || vacancy->taint == Vacancy::Taint::none || vacancy->has_unrecorded) return;
+    vacancy->taint = Vacancy::Taint::known_to_store;
 }
 
 void Grants::on_changed(KeyView key) {
@@ -129,6 +146,7 @@ void Grants::on_companion_pushed(KeyView key) {
         return;
     }
     vacancy->must_ask = true;
+    vacancy->disturb_grants();
     if (!vacancy->askers.empty()) plan_step(*vacancy);
 }
 
@@ -169,9 +187,13 @@ void Grants::on_cleared(KeyView prefix) {
     }
 }
 
+void Grants::on_flushed() {
+    for (const auto& [key, vacancy] : vacancies_) vacancy->excuse_grants(true);
+}
+
 void Grants::on_contact() {
     for (const auto& [key, vacancy] : vacancies_) {
-        vacancy->has_unrecorded = !vacancy->grants.empty();
+        vacancy->excuse_grants(false);
         vacancy->echoes_due = 0;
         vacancy->must_look = !vacancy->askers.empty();
         if (vacancy->must_look) plan_step(*vacancy);

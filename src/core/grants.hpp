@@ -19,9 +19,10 @@ public:
     struct Fill {
         bool ends_grant = false;
         bool ends_early_nil = false;
-        /// It may carry data from before a delete.
+        /// It may carry data from before a delete, so it is not kept unless the store vouches for it.
         bool is_tainted = false;
         Store::Doubt doubt = Store::Doubt::none;
+        Millis nil_at{};
     };
 
     Grants(Context& context, const Debts& debts, Flights& flights);
@@ -43,6 +44,7 @@ public:
     /// A connection's own flush is taken to come after the loads that it was granted.
     void forget_grants_of(Client& client);
     void on_cleared(KeyView prefix);
+    void on_flushed();
     /// Redis may have lost the companions.
     void on_contact();
 
@@ -73,6 +75,9 @@ private:
 
     void plan_step(Vacancy& vacancy);
     void step(Vacancy& vacancy);
+    /// For the store's answer. `if_late` runs instead when an asker can wait no longer.
+    static void begin_wait(Vacancy& vacancy, Task if_late);
+    static void limit_wait(Vacancy& vacancy, const Request& request);
     void look(Vacancy& vacancy);
     void end_spell_if_over(Vacancy& vacancy, Time now) const;
     [[nodiscard]] bool is_stuck(const Vacancy& vacancy, const Client& client, Time now) const;
@@ -81,7 +86,7 @@ private:
     void park(Vacancy& vacancy, Time now);
     void make(Vacancy& vacancy, Offer offer);
     void on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<Store::Found>& found);
-    void hand_out(Vacancy& vacancy, Offer& offer);
+    void hand_out(Vacancy& vacancy, Offer& offer, Millis recorded_at);
     void abandon(Grant& grant);
     static void answer(const Rule& rule, Askers& askers, const Answer& answer);
 

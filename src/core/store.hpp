@@ -47,6 +47,8 @@ public:
         /// How long the state lasts, if it ends. After `claim` grants: the old value's. After `grant` refuses: how
         /// long ago the last nil went out.
         std::optional<Millis> time{};
+        /// After `grant` grants: the store's clock. The fill brings it back, as `Change::nil_at`.
+        Millis nil_at{};
     };
 
     struct Claim {
@@ -94,6 +96,9 @@ public:
         /// It ends an early nil, and so may replace the live value whatever it says.
         bool ends_early_nil = false;
         Doubt doubt = Doubt::none;
+        /// When the nil that it answers went out, if the store was told. It is dropped if the key has been deleted
+        /// since, or if the store has lost its count of that nil and so cannot tell.
+        Millis nil_at{};
         /// A delete that only clears the way for a fill made in an outage: it leaves no mark.
         bool is_quiet = false;
     };
@@ -119,6 +124,9 @@ public:
     virtual void renew(KeyView key, Token token, Millis lease) = 0;
     /// False if the lease is gone or the key has changed since the claim.
     virtual void conclude(KeyView key, const Conclusion& conclusion, Done<bool> done) = 0;
+
+    /// Forgets that the row is missing, if the key has a value.
+    virtual void retract_missing(KeyView key) = 0;
 
     virtual void grant(KeyView key, const Nils& nils, Done<Found> done) = 0;
     /// The client that got a nil this long ago has left. Unless there has been one since, the next need not wait.

@@ -44,6 +44,11 @@ struct Grant {
     bool is_lease = false;
     /// The key was still there.
     bool is_early = false;
+    /// The store's time for it. 0 if the store does not know of it.
+    Millis recorded_at{};
+    ContactId contact = 0;
+    /// The key has been deleted since, or its companion has changed in a way that could be a delete.
+    bool is_disturbed = false;
 };
 
 /// A drop-in key that is absent, or about to be: who has been told so, and who waits.
@@ -69,6 +74,11 @@ struct Vacancy : std::enable_shared_from_this<Vacancy> {
 
     /// Forgets the nils whose fills are no longer expected.
     void forget_old_grants(Time now);
+    /// False if that wait has been given up.
+    bool end_wait(unsigned wait);
+    void disturb_grants();
+    /// The store may have lost its tally. That alone is no reason to drop a fill, unless a flush raced it.
+    void excuse_grants(bool was_flushed);
     /// A delete or a flush.
     void taint_grants(Taint how);
     /// Takes the grant that a write from this client most likely answers. Null if none is out.
@@ -95,6 +105,9 @@ struct Vacancy : std::enable_shared_from_this<Vacancy> {
 
     /// Waiting for the store.
     bool is_busy = false;
+    /// How many such waits have ended, which is the number of the present one.
+    unsigned waits = 0;
+    Task if_late;
     bool step_planned = false;
     bool is_blocked = false;
     /// The key, or the lease, may have changed in Redis.

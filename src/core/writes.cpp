@@ -84,7 +84,8 @@ void Writes::write_without_store(Job& job, Debts::Reach reach, bool had_value) {
 
 void Writes::reload(const Job& job) {
     const auto& write = job.write;
-    if (!write.value && context_.copies.is_worth_reloading(*write.rule, write.key)) flights_.refresh(*write.rule, write.key);
+    if (!write.value && context_.copies.is_worth_reloading(*write.rule, write.key))
+        flights_.refresh(*write.rule, write.key);
 }
 
 void Writes::send(const std::shared_ptr<Job>& job, bool had_value) {
@@ -95,7 +96,8 @@ void Writes::send(const std::shared_ptr<Job>& job, bool had_value) {
                                .ttl_is_absolute = write.ttl_is_absolute,
                                .only_if_absent = write.only_if_absent,
                                .ends_early_nil = job->fill.ends_early_nil,
-                               .doubt = job->fill.doubt};
+                               .doubt = job->fill.doubt,
+                               .nil_at = job->fill.nil_at};
     context_.store->change(job->key(), change, [this, job, had_value](const Expected<Store::Changed>& changed) {
         if (changed) return on_sent(*job, *changed);
         forget(job->key());
@@ -128,16 +130,17 @@ void Writes::on_sent(Job& job, const Store::Changed& changed) {
 
 Expected<Written> Writes::as_queued(Written written) const {
     if (!context_.journal->is_durable()) {
-        return fail(Fault::redis, "Redis has not confirmed the change, and without a state_dir it is repeated only while this process lives");
+        return fail(
+            Fault::redis,
+            "Redis has not confirmed the change, and without a state_dir it is repeated only while this process lives");
     }
     written.is_queued = true;
     return written;
 }
 
 void Writes::owe(Job& job, const Written& written) {
-    const auto on_logged = [done = std::move(job.done), queued = as_queued(written)](const Expected<void>& logged) mutable {
-        done(logged ? queued : fail(logged.error()));
-    };
+    const auto on_logged = [done = std::move(job.done), queued = as_queued(written)](
+                               const Expected<void>& logged) mutable { done(logged ? queued : fail(logged.error())); };
     debts_.record(debts_.single(*job.write.rule, job.write.key, true, {}), job.fill.ends_grant, on_logged);
 }
 
@@ -200,7 +203,8 @@ void Writes::invalidate_prefix(const Key& prefix, Done done) {
     }
     forget_prefix(prefix.view());
     if (context_.store == nullptr) return done(Written{.took_effect = true});
-    debts_.clear(prefix, [done = std::move(done), queued = as_queued({.took_effect = true})](const Expected<bool>& paid) mutable {
+    debts_.clear(prefix, [done = std::move(done),
+                          queued = as_queued({.took_effect = true})](const Expected<bool>& paid) mutable {
         done(!paid ? fail(paid.error()) : *paid ? Written{.took_effect = true} : queued);
     });
 }

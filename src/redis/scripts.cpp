@@ -54,9 +54,15 @@ end
 return 1
 )";
 
+constexpr std::string_view retract = R"(
+if call('EXISTS', key) == 1 and call('GET', companion) == '1M' then call('DEL', companion) end
+)";
+
 // Nils are counted in two spans of 20 s, `new` and `old`, and a fill ends the newest, so one that is never filled
 // is forgotten. `last` is when the nil that others wait behind went out. A delete sets `spoiled` to the span of the
 // newest nil then out; until those nils have all ended or are forgotten, fills are dropped.
+// `born` shows a fill whether this is the tally that counted its nil. A write that knows of no nil may end another
+// node's, so the tally is then `kept` for that node's sake.
 static_assert(Store::mark_lasts == 40s);
 constexpr std::string_view tally = R"(
 local span, raw = math.floor(now / 20000), call('GET', companion) or ''
@@ -66,7 +72,7 @@ if t.deleted and t.deleted <= now then t.deleted = nil end
 if t.span ~= span then t.span, t.new, t.old = span, 0, t.span == span - 1 and t.new or 0 end
 if t.spoiled and (t.spoiled < span - 1 or t.new + t.old == 0) then t.spoiled = nil end
 local function save()
-  if t.new + t.old > 0 or t.early then
+  if t.new + t.old > 0 or t.early or t.kept and t.kept > now then
     call('SET', companion, (t.deleted and '1D' or '1G') .. cjson.encode(t), 'PX', 40000)
   elseif t.deleted then
     call('SET', companion, '1D', 'PXAT', t.deleted)
@@ -101,9 +107,9 @@ if value then
 elseif t.last and now - t.last < 0 + ARGV[2] and ARGV[2] ~= '0' then
   return {'L', math.max(0, now - t.last)}
 end
-t.last, t.new = now, t.new + ARGV[1]
+t.last, t.new, t.born = now, t.new + ARGV[1], t.born or now
 save()
-return {'+'}
+return {'+', -1, now}
 )";
 
 // how long ago the nil went out
@@ -114,12 +120,15 @@ if t.last and now - t.last + 2 >= 0 + ARGV[1] then
 end
 )";
 
-// value, PX or PXAT or nothing, ttl, only if absent, ends an early nil, doubt
+// value, PX or PXAT or nothing, ttl, only if absent, ends an early nil, doubt, when its nil went out or 0
 // Only the nils that were out at the delete can bring old data. So a value that has been offered more often than
 // that is current, and one nil that is never filled does not keep a hot key out of the cache.
 constexpr std::string_view set = R"(
 local old, fill = call('PTTL', key), t.new + t.old > 0
-local drop = ARGV[6] == '2' or ARGV[6] == '1' and t.deleted
+local nil_at = 0 + ARGV[7]
+local uncounted = nil_at > 0 and nil_at < (t.born or math.huge)
+local drop = uncounted or ARGV[6] == '2' or t.deleted and (ARGV[6] == '1' or nil_at > 0 and nil_at < t.deleted - 40000)
+if fill and nil_at == 0 then t.kept = now + 40000 end
 if t.spoiled and not drop then
   local hash = redis.sha1hex(ARGV[1])
   t.alike, t.hash = t.hash == hash and t.alike + 1 or 1, hash
@@ -132,7 +141,7 @@ if took then
   else call('SET', key, ARGV[1], ARGV[2], ARGV[3]) end
   t.early = nil
 end
-end_nil()
+if not uncounted then end_nil() end
 save()
 return {took and 1 or 0, old, fill and 1 or 0, took and drop and 1 or 0}
 )";
@@ -173,6 +182,7 @@ const std::string& opening_of(Script script) {
         encode({clock, claim}),
         encode({own_lease, renew}),
         encode({own_lease, conclude}),
+        encode({retract}),
         encode({clock, tally, grant}),
         encode({clock, tally, abandon}),
         encode({clock, tally, on_write, set}),
@@ -204,7 +214,8 @@ std::string script_command(Script script, std::string_view key, std::initializer
 
 std::string pulse_command(std::string_view key) {
     // The first DEL gets the script past a Redis that is out of memory.
-    return resp::command({"EVAL", "redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])", "1", key});
+    return resp::command(
+        {"EVAL", "redis.call('DEL', KEYS[1]) redis.call('SET', KEYS[1], '') redis.call('DEL', KEYS[1])", "1", key});
 }
 
 std::string touch_command(std::string_view key, bool was_erased, bool is_fill) {

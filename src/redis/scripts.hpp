@@ -18,7 +18,7 @@
 
 namespace snowshed::redis {
 
-enum class Script { claim, renew, conclude, grant, abandon, set, erase, touch };
+enum class Script { claim, renew, conclude, retract, grant, abandon, set, erase, touch };
 
 [[nodiscard]] std::string companion_of(std::string_view key);
 

@@ -54,7 +54,7 @@ State state_of(char letter) {
     }
 }
 
-/// Reads the reply of `claim` or `grant`: a letter, then perhaps a time and a value.
+/// Reads the reply of `claim` or `grant`: a letter, then perhaps a time, and a value or a nil's time.
 Router::Done as_found(Store::Done<Store::Found> done) {
     return [done = std::move(done)](const Expected<resp::Reply>& reply) {
         if (!reply) return done(fail(reply.error()));
@@ -62,7 +62,9 @@ Router::Done as_found(Store::Done<Store::Found> done) {
         if (parts.empty() || parts[0].text().empty()) return done(fail(Fault::redis, "Redis gave a strange reply"));
         Store::Found found{.state = state_of(parts[0].text().front())};
         if (parts.size() > 1) found.time = time_of(parts[1].integer());
-        if (parts.size() > 2) found.bytes = std::make_shared<const std::string>(parts[2].text());
+        if (parts.size() > 2 && found.state == State::granted) found.nil_at = Millis(parts[2].integer());
+        if (parts.size() > 2 && found.state == State::value)
+            found.bytes = std::make_shared<const std::string>(parts[2].text());
         done(std::move(found));
     };
 }
@@ -154,6 +156,10 @@ void RedisStore::conclude(KeyView key, const Conclusion& conclusion, Done<bool> 
           });
 }
 
+void RedisStore::retract_missing(KeyView key) {
+    write(key, script_command(Script::retract, key.name, {}), ignore);
+}
+
 void RedisStore::grant(KeyView key, const Nils& nils, Done<Found> done) {
     write(
         key,
@@ -168,12 +174,12 @@ void RedisStore::abandon(KeyView key, Millis ago) {
 
 void RedisStore::change(KeyView key, const Change& change, Done<Changed> done) {
     const std::string_view unit = !change.ttl ? "" : change.ttl_is_absolute ? "PXAT" : "PX";
-    const auto command =
-        change.value
-            ? script_command(Script::set, key.name,
-                             {*change.value, unit, text_of(change.ttl.value_or(0ms)), text_of(change.only_if_absent),
-                              text_of(change.ends_early_nil), std::to_string(static_cast<int>(change.doubt))})
-            : script_command(Script::erase, key.name, {text_of(change.is_quiet)});
+    const auto command = change.value
+                             ? script_command(Script::set, key.name,
+                                              {*change.value, unit, text_of(change.ttl.value_or(0ms)),
+                                               text_of(change.only_if_absent), text_of(change.ends_early_nil),
+                                               std::to_string(static_cast<int>(change.doubt)), text_of(change.nil_at)})
+                             : script_command(Script::erase, key.name, {text_of(change.is_quiet)});
     write(key, command,
           [this, kept = Key{key.db, std::string(key.name)}, is_delete = !change.value,
            done = std::move(done)](const Expected<resp::Reply>& reply) {

@@ -16,6 +16,7 @@ public:
     void claim(KeyView key, const Claim& claim, Done<Found> done) override;
     void renew(KeyView key, Token token, Millis lease) override;
     void conclude(KeyView key, const Conclusion& conclusion, Done<bool> done) override;
+    void retract_missing(KeyView key) override;
     void grant(KeyView key, const Nils& nils, Done<Found> done) override;
     void abandon(KeyView key, Millis ago) override;
     void change(KeyView key, const Change& change, Done<Changed> done) override;

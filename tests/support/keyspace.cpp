@@ -152,6 +152,10 @@ bool Keyspace::conclude(const Key& key, const Store::Conclusion& conclusion) {
     return true;
 }
 
+void Keyspace::retract_missing(const Key& key) {
+    if (get(key) != nullptr && why_absent(key).state == State::missing) erase_companion(key);
+}
+
 Keyspace::Tally Keyspace::tally(const Key& key) {
     const auto span = now_ / span_lasts;
     const auto* const found = companion(key);
@@ -168,7 +172,7 @@ Keyspace::Tally Keyspace::tally(const Key& key) {
 }
 
 void Keyspace::save(const Key& key, const Tally& tally) {
-    if (tally.out() > 0 || tally.early) {
+    if (tally.out() > 0 || tally.early || tally.kept > now_) {
         set_companion(key, {.state = tally.deleted ? State::deleted : State::absent,
                             .expires = now_ + Store::mark_lasts,
                             .tally = tally});
@@ -191,8 +195,9 @@ Store::Found Keyspace::grant(const Key& key, const Store::Nils& nils) {
     }
     counts.last = now_;
     counts.fresh += nils.count;
+    counts.born = std::min(counts.born, now_);
     save(key, counts);
-    return {.state = State::granted};
+    return {.state = State::granted, .nil_at = now_};
 }
 
 void Keyspace::abandon(const Key& key, Millis ago) {
@@ -221,7 +226,12 @@ Store::Changed Keyspace::change(const Key& key, const Store::Change& change) {
 
 Store::Changed Keyspace::fill(const Key& key, const Store::Change& change, Tally& tally) {
     const bool was_fill = tally.out() > 0;
-    bool drops = change.doubt == Store::Doubt::spoiled || (change.doubt == Store::Doubt::unrecorded && tally.deleted);
+    const bool has_nil = change.nil_at > 0ms;
+    const bool is_uncounted = has_nil && change.nil_at < tally.born;
+    const bool raced_delete = tally.deleted && (change.doubt == Store::Doubt::unrecorded ||
+                                                (has_nil && change.nil_at < *tally.deleted - Store::mark_lasts));
+    bool drops = is_uncounted || raced_delete || change.doubt == Store::Doubt::spoiled;
+    if (was_fill && !has_nil) tally.kept = now_ + Store::mark_lasts;
     if (tally.spoiled && !drops) {
         tally.alike = tally.offered == change.value ? tally.alike + 1 : 1;
         tally.offered = change.value;
@@ -235,8 +245,8 @@ Store::Changed Keyspace::fill(const Key& key, const Store::Change& change, Tally
         set(key, std::make_shared<const std::string>(*change.value), change.ttl ? from + *change.ttl : Millis::max());
     }
     if (took) tally.early = false;
-    if (was_fill) --(tally.fresh > 0 ? tally.fresh : tally.old);
-    tally.last.reset();
+    if (was_fill && !is_uncounted) --(tally.fresh > 0 ? tally.fresh : tally.old);
+    if (!is_uncounted) tally.last.reset();
     save(key, tally);
     return {.took_effect = took, .was_fill = was_fill, .was_dropped = took && drops};
 }

@@ -47,6 +47,7 @@ public:
     Store::Found claim(const Key& key, const Store::Claim& claim);
     void renew(const Key& key, Store::Token token, Millis lease);
     bool conclude(const Key& key, const Store::Conclusion& conclusion);
+    void retract_missing(const Key& key);
     Store::Found grant(const Key& key, const Store::Nils& nils);
     void abandon(const Key& key, Millis ago);
     Store::Changed change(const Key& key, const Store::Change& change);
@@ -61,6 +62,8 @@ private:
         unsigned fresh = 0;
         unsigned old = 0;
         std::optional<Millis> last;
+        Millis born = Millis::max();
+        Millis kept{};
         std::optional<Millis> deleted;
         std::optional<std::int64_t> spoiled;
         bool early = false;

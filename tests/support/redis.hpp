@@ -96,6 +96,8 @@ public:
 
     /// Called after each of the nodes' commands.
     std::function<void(const Keyspace&)> on_command;
+    /// Called as a node sends a write or a delete.
+    std::function<void(KeyView)> on_change;
 
     // ---- For a node's link.
 

@@ -44,10 +44,15 @@ void SimulatedStore::fetch(KeyView key, bool why_absent, Done<Found> done) {
 }
 
 template <class T, class Script>
-void SimulatedStore::write(KeyView key, Script script, Done<T> done) {
+void SimulatedStore::write(const char* verb, KeyView key, Script script, Done<T> done) {
     auto& channel = reach(key.name).link == Link::read_only ? side_commands_ : commands_;
     channel.send<T>(
-        *server_, [key = own(key), script = std::move(script)](Server& server) { return script(server.data, key); },
+        *server_,
+        [&timeline = thread_.timeline(), sender = name, verb, key = own(key),
+         script = std::move(script)](Server& server) {
+            timeline.tell("    Redis {}: {} {} from {}", server.history, verb, key.name, sender);
+            return script(server.data, key);
+        },
         [this, done = std::move(done)](Expected<T> result) {
             if (!result && state_ == State::in_contact) is_read_only_ = true;
             done(std::move(result));
@@ -55,7 +60,7 @@ void SimulatedStore::write(KeyView key, Script script, Done<T> done) {
 }
 
 void SimulatedStore::claim(KeyView key, const Claim& claim, Done<Found> done) {
-    write(key, [claim](Keyspace& data, const Key& name) { return data.claim(name, claim); }, std::move(done));
+    write("claim", key, [claim](Keyspace& data, const Key& name) { return data.claim(name, claim); }, std::move(done));
 }
 
 void SimulatedStore::renew(KeyView key, Token token, Millis lease) {
@@ -63,7 +68,7 @@ void SimulatedStore::renew(KeyView key, Token token, Millis lease) {
         data.renew(name, token, lease);
         return true;
     };
-    write<bool>(key, script, ignore);
+    write<bool>("renew", key, script, ignore);
 }
 
 void SimulatedStore::conclude(KeyView key, const Conclusion& conclusion, Done<bool> done) {
@@ -72,11 +77,19 @@ void SimulatedStore::conclude(KeyView key, const Conclusion& conclusion, Done<bo
         arrived.bytes = bytes;
         return data.conclude(name, arrived);
     };
-    write(key, script, std::move(done));
+    write("conclude", key, script, std::move(done));
+}
+
+void SimulatedStore::retract_missing(KeyView key) {
+    const auto script = [](Keyspace& data, const Key& name) {
+        data.retract_missing(name);
+        return true;
+    };
+    write<bool>("retract", key, script, ignore);
 }
 
 void SimulatedStore::grant(KeyView key, const Nils& nils, Done<Found> done) {
-    write(key, [nils](Keyspace& data, const Key& name) { return data.grant(name, nils); }, std::move(done));
+    write("grant", key, [nils](Keyspace& data, const Key& name) { return data.grant(name, nils); }, std::move(done));
 }
 
 void SimulatedStore::abandon(KeyView key, Millis ago) {
@@ -84,16 +97,17 @@ void SimulatedStore::abandon(KeyView key, Millis ago) {
         data.abandon(name, ago);
         return true;
     };
-    write<bool>(key, script, ignore);
+    write<bool>("abandon", key, script, ignore);
 }
 
 void SimulatedStore::change(KeyView key, const Change& change, Done<Changed> done) {
+    if (redis_.on_change) redis_.on_change(key);
     const auto script = [change, bytes = std::string(change.value.value_or(""))](Keyspace& data, const Key& name) {
         auto arrived = change;
         if (arrived.value) arrived.value = bytes;
         return data.change(name, arrived);
     };
-    write(key, script, std::move(done));
+    write(change.value ? "set" : "erase", key, script, std::move(done));
 }
 
 void SimulatedStore::signal(const std::string& name, Done<void> done) {
@@ -101,7 +115,8 @@ void SimulatedStore::signal(const std::string& name, Done<void> done) {
         data.signal(name);
         return true;
     };
-    write<bool>({}, script, [done = std::move(done)](const Expected<bool>& sent) { done(sent.map([](bool) {})); });
+    write<bool>("signal", {}, script,
+                [done = std::move(done)](const Expected<bool>& sent) { done(sent.map([](bool) {})); });
 }
 
 void SimulatedStore::scan(KeyView prefix, bool with_companion, const std::string& cursor, Done<Page> done) {
@@ -174,6 +189,7 @@ void SimulatedStore::on_pong(Pong pong) {
         if (state_ == State::down && contact_ != 0) listener_.on_ended(contact_);
         state_ = State::in_contact;
         pong.contact.id = ++contact_;
+        thread_.timeline().tell("    {} is in contact with Redis {}", name, pong.contact.history);
         listener_.on_contact(pong.contact);
     }
     listener_.on_confirmed(contact_, previous_ping_sent_);
@@ -192,7 +208,10 @@ void SimulatedStore::on_pong(Pong pong) {
 
 void SimulatedStore::on_push(const std::vector<std::string>& keys) {
     if (keys.empty()) listener_.on_flushed();
-    for (const auto& key : keys) listener_.on_changed(key);
+    for (const auto& key : keys) {
+        thread_.timeline().tell("    {} hears of {}", name, key);
+        listener_.on_changed(key);
+    }
 }
 
 void SimulatedStore::on_broken(const Error& error) {
@@ -203,6 +222,7 @@ void SimulatedStore::on_broken(const Error& error) {
 
 void SimulatedStore::go_down() {
     hang_up();
+    if (state_ != State::down) thread_.timeline().tell("    {} has lost Redis", name);
     if (std::exchange(state_, State::down) != State::down && contact_ != 0) listener_.on_lost(contact_);
 }
 

@@ -15,6 +15,7 @@ public:
     void claim(KeyView key, const Claim& claim, Done<Found> done) override;
     void renew(KeyView key, Token token, Millis lease) override;
     void conclude(KeyView key, const Conclusion& conclusion, Done<bool> done) override;
+    void retract_missing(KeyView key) override;
     void grant(KeyView key, const Nils& nils, Done<Found> done) override;
     void abandon(KeyView key, Millis ago) override;
     void change(KeyView key, const Change& change, Done<Changed> done) override;
@@ -23,6 +24,9 @@ public:
 
     /// A client's FLUSHDB, passed through. Says whether Redis confirmed it.
     void forward_flush(std::function<void(bool)> done);
+
+    /// For the story.
+    std::string name;
 
 private:
     enum class State : std::uint8_t { joining, in_contact, down };
@@ -33,7 +37,7 @@ private:
     };
 
     template <class T, class Script>
-    void write(KeyView key, Script script, Done<T> done);
+    void write(const char* verb, KeyView key, Script script, Done<T> done);
 
     void dial();
     void ping();

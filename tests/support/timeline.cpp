@@ -55,7 +55,9 @@ Time FakeScheduler::next_due() const {
 
 void FakeScheduler::run_next() {
     Task task;
-    if (!posted_.empty()) {
+    // A real loop may read several messages before it runs what the first of them posted.
+    const bool has_message = !events_.empty() && events_.front().when <= now();
+    if (!posted_.empty() && !(has_message && timeline_.chance(0.5))) {
         task = std::move(posted_.front());
         posted_.pop_front();
     } else if (const auto timer = next_timer(); timer && (events_.empty() || *timer < events_.front().when)) {

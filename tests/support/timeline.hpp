@@ -66,6 +66,7 @@ public:
     [[nodiscard]] Millis unix_time() const override { return timeline_.unix_time(); }
     void post(Task task) override { posted_.push_back(std::move(task)); }
 
+    [[nodiscard]] Timeline& timeline() const { return timeline_; }
     /// Like a Timer that nobody can cancel.
     void at(Time when, Task task);
     void after(Duration delay, Task task) { at(now() + delay, std::move(task)); }
