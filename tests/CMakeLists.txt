@@ -1,9 +1,22 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# The simulated Redis, origin, disk and clock, and the simulation that runs a fleet on them. Both are optimised.
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${sources})
+snowshed_target(test_support)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC snowshed_core)
+
+file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
+add_executable(simulate ${sources})
+snowshed_target(simulate)
+target_link_libraries(simulate PRIVATE test_support)
+add_test(NAME simulate COMMAND simulate 1 1000)
+
 # One program for each folder of tests: tests/unit/core becomes unit_core and links snowshed_core.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/* integration/*)
-add_custom_target(test_programs)
+add_custom_target(test_programs DEPENDS simulate)
 foreach(folder ${folders})
     string(REPLACE "/" "_" program ${folder})
     get_filename_component(subject ${folder} NAME)
@@ -16,6 +29,9 @@ foreach(folder ${folders})
     target_link_libraries(${program} PRIVATE snowshed_${subject} GTest::gmock_main rapidcheck)
     if(folder MATCHES "^integration/" AND TARGET snowshed_lab)
         target_link_libraries(${program} PRIVATE snowshed_lab)
+    endif()
+    if(program MATCHES "^(unit_core|integration_redis)$")
+        target_link_libraries(${program} PRIVATE test_support)
     endif()
     add_test(NAME ${program} COMMAND ${program} --gtest_brief=1)
     set_tests_properties(${program} PROPERTIES TIMEOUT 600 ENVIRONMENT "RC_PARAMS=seed=1")

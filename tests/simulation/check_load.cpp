@@ -1,0 +1,135 @@
+// Promises 1 and 2: what reached the origin.
+#include <algorithm>
+
+#include "core/store.hpp"
+#include "simulation/history.hpp"
+
+namespace snowshed::sim {
+namespace {
+
+using Query = SimulatedOrigin::Query;
+
+/// Longer than any exchange with a healthy Redis.
+constexpr Duration in_transit = 50ms;
+
+bool is_nil(const Plan& plan, const History::Read& read) {
+    return plan.is_drop_in(read.key) && read.ended != never && read.answer.outcome == Outcome::missing;
+}
+
+bool was_written(const History& history, std::size_t key, Time from, Time to) {
+    return std::ranges::any_of(history.writes, [&](const History::Write& write) {
+        // A node's first contact replays the writes that came before it.
+        const auto ended = write.began < Timeline::start + in_transit ? Timeline::start + 1s : write.ended;
+        return write.key == key && write.began <= to && ended >= from - in_transit;
+    });
+}
+
+unsigned share_of(unsigned whole, const Plan& plan, const History& history, Time time) {
+    // A fleet that has been together for two heartbeats has counted itself, and does not forget.
+    const bool has_counted = time > Timeline::start + 3s && is_calm(history, Timeline::start, Timeline::start + 3s) &&
+                             !is_troubled(history, {Trouble::full_disk, Trouble::freeze}, {}, Timeline::start, time);
+    return std::max(1U, whole / (has_counted ? static_cast<unsigned>(plan.nodes) : plan.configured_nodes));
+}
+
+void check_budget(const Plan& plan, const History& history, std::size_t process) {
+    std::vector<Time> starts;
+    std::vector<Time> ends;
+    for (const auto& query : history.queries) {
+        if (query.asker != process) continue;
+        starts.push_back(query.began);
+        std::erase_if(ends, [&](Time end) { return end <= query.began; });
+        ends.push_back(query.ended);
+        if (ends.size() <= share_of(plan.origin.max_concurrency, plan, history, query.began)) continue;
+        throw Violation{1, fmt::format("{} queries run at once at {:.4f}", ends.size(), seconds_of(query.began))};
+    }
+    if (plan.origin.max_rate == 0) return;
+    for (const auto& read : history.reads) {
+        if (read.process == process && is_nil(plan, read) && plan.cache_of(read.key).names_origin)
+            starts.push_back(read.ended);
+    }
+    std::ranges::sort(starts);
+    for (auto start = starts.begin(); start != starts.end(); ++start) {
+        const auto count = std::lower_bound(start, starts.end(), *start + 1s) - start;
+        if (count <= share_of(plan.origin.max_rate, plan, history, *start)) continue;
+        throw Violation{1, fmt::format("{} queries start in the second from {:.4f}", count, seconds_of(*start))};
+    }
+}
+
+/// Until when this load makes another needless.
+Time serves_until(const Plan& plan, const History& history, std::size_t key, const Query& query) {
+    const auto running_until = std::min(query.ended, query.began + plan.origin.timeout);
+    if (!query.succeeded || query.ended != running_until) return running_until;
+    const auto& options = plan.cache_of(key).options;
+    const auto& sources = history.sources[key];
+    const auto source = std::ranges::find_if(
+        sources, [&](const auto& each) { return each.began == query.began && each.process == query.asker; });
+    if (source == sources.end()) return running_until;
+    // Jitter takes a tenth, and refresh-ahead another.
+    const auto lasts = source->bytes ? scaled(options.ttl.longest, 0.8) : options.missing_ttl;
+    return std::max(running_until, query.began + lasts - in_transit);
+}
+
+void check_single_loads(const Plan& plan, const History& history, std::size_t key) {
+    const auto& name = plan.keys[key].name;
+    std::vector<const Query*> latest(history.processes.size());
+    for (const auto& query : history.queries) {
+        if (std::ranges::count(query.keys, name) == 0) continue;
+        for (const auto* const earlier : latest) {
+            if (earlier == nullptr) continue;
+            const bool doubles_on_node = earlier->asker == query.asker && query.began < earlier->ended;
+            const bool doubles_in_fleet = query.began < serves_until(plan, history, key, *earlier) &&
+                                          is_calm(history, earlier->began, query.began) &&
+                                          !was_written(history, key, earlier->began, query.began);
+            if (!doubles_on_node && !doubles_in_fleet) continue;
+            throw Violation{2, fmt::format("{} is loaded at {:.4f} and again at {:.4f}", name,
+                                           seconds_of(earlier->began), seconds_of(query.began))};
+        }
+        latest[query.asker] = &query;
+    }
+}
+
+/// A second nil comes only once the first is overdue, which takes 20 ms at the least, unless the key has lately gone
+/// unfilled for a whole `max_wait` or the reader has waited that long.
+void check_single_nils(const Plan& plan, const History& history, std::size_t key) {
+    if (plan.keys[key].is_written_through || plan.has_careless_clients || plan.slowest_fill >= plan.max_wait(key) / 2)
+        return;
+    std::vector<const History::Read*> nils;
+    for (const auto& read : history.reads) {
+        if (read.key == key && is_nil(plan, read)) nils.push_back(&read);
+    }
+    std::ranges::sort(nils, {}, &History::Read::ended);
+    for (std::size_t i = 1; i < nils.size(); ++i) {
+        const auto first = nils[i - 1]->ended;
+        const auto second = nils[i]->ended;
+        if (second - first >= 18ms - 2 * plan.latency || second - nils[i]->began >= plan.max_wait(key)) continue;
+        if (!is_calm(history, Timeline::start, second) || was_written(history, key, first - Store::mark_lasts, second))
+            continue;
+        throw Violation{2, fmt::format("{} is a nil at {:.4f} and again at {:.4f}", plan.keys[key].name,
+                                       seconds_of(first), seconds_of(second))};
+    }
+}
+
+}  // namespace
+
+bool is_calm(const History& history, Time from, Time to) {
+    return std::ranges::none_of(history.spells, [&](const History::Spell& spell) {
+        return spell.trouble < Trouble::origin_failing && spell.from <= to && spell.to + 1s >= from;
+    });
+}
+
+bool is_troubled(const History& history, std::initializer_list<Trouble> kinds, std::optional<std::size_t> node,
+                 Time from, Time to) {
+    return std::ranges::any_of(history.spells, [&](const History::Spell& spell) {
+        return spell.from <= to && spell.to >= from && (!spell.node || !node || spell.node == node) &&
+               std::ranges::count(kinds, spell.trouble) > 0;
+    });
+}
+
+void check_load(const Plan& plan, const History& history) {
+    for (std::size_t process = 0; process < history.processes.size(); ++process) check_budget(plan, history, process);
+    for (std::size_t key = 0; key < plan.keys.size(); ++key) {
+        plan.is_drop_in(key) ? check_single_nils(plan, history, key) : check_single_loads(plan, history, key);
+    }
+}
+
+}  // namespace snowshed::sim
