@@ -87,7 +87,10 @@ public:
 
     /// Stores a value with the cache's TTL, ahead of every earlier load. If Redis is down, it is deleted there later.
     WriteResult set(const Key& key, const Value& value) const {
-        return raw_->write(Text(key).parts(), Codec<Value>::encode(value));
+        auto encoded = detail::encode(value);
+        if (auto* const error = std::get_if<Error>(&encoded))
+            return WriteResult(WriteResult::Status::failed, std::move(*error));
+        return raw_->write(Text(key).parts(), std::get<std::string>(std::move(encoded)));
     }
 
     /// Call it after the database has committed. No later read on this node gets a value loaded earlier.

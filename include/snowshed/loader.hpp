@@ -34,7 +34,7 @@ public:
     void operator()(const std::optional<Value>& value) const {
         std::vector<Row> rows(load_->size());
         if (rows.size() != 1) return fail("a batch must be answered with pairs of key and value");
-        if (value) rows.front() = encode(*value);
+        if (value) rows.front() = detail::encode<Value>(*value);
         load_->finish(std::move(rows));
     }
 
@@ -46,7 +46,7 @@ public:
         std::vector<Row> rows(asked.size());
         for (const auto& [key, value] : pairs) {
             const auto position = static_cast<std::size_t>(std::ranges::find(asked, key) - asked.begin());
-            if (position < rows.size()) rows[position] = encode(value);
+            if (position < rows.size()) rows[position] = detail::encode<Value>(value);
         }
         load_->finish(std::move(rows));
     }
@@ -64,14 +64,6 @@ public:
 
 private:
     using Row = detail::RawLoad::Row;
-
-    static Row encode(const Value& value) {
-        try {
-            return Codec<Value>::encode(value);
-        } catch (const std::exception& error) {
-            return Error{Fault::input, std::string("cannot encode the value: ") + error.what()};
-        }
-    }
 
     std::shared_ptr<detail::RawLoad> load_;
 };

@@ -107,8 +107,15 @@ RawResult LibraryCache::decode(Outcome outcome, std::string_view bytes) const {
     }
 }
 
-RawResult LibraryCache::result_of(const Answer& answer) const {
-    if (has_value(answer.outcome)) return decode(answer.outcome, *answer.bytes);
+RawResult LibraryCache::result_of(std::string_view name, const Answer& answer) const {
+    if (has_value(answer.outcome)) {
+        // The reads that waited share the entry's decoded value, if memory holds the same bytes.
+        const Pin pin;
+        const auto* const entry = engine_.index().find(name, engine_.hash({rule_.db, name}));
+        const bool is_held = entry != nullptr && entry->rule() == rule_.index && entry->has(Entry::typed) &&
+                             entry->value() == *answer.bytes;
+        return is_held ? result_of(pin, {entry, answer.outcome}) : decode(answer.outcome, *answer.bytes);
+    }
     if (answer.outcome == Outcome::missing) return {};
     auto fault = answer.wrong_type ? Fault::input : Fault::origin;
     if (answer.outcome != Outcome::failed) fault = answer.outcome == Outcome::shed ? Fault::overload : Fault::timeout;
@@ -139,7 +146,7 @@ std::vector<RawResult> LibraryCache::get_many(KeyParts parts, std::size_t keys) 
     const auto width = rule_.pattern.placeholders().size();
     std::vector<RawResult> results(keys);
     std::vector<Engine::Read> reads;
-    std::vector<std::pair<std::size_t, std::future<Answer>>> waits;
+    std::vector<std::tuple<std::size_t, std::string, std::future<Answer>>> waits;
     for (std::size_t i = 0; i < keys; ++i) {
         const auto key = parts.subspan(i * width, width);
         if (peek(key, results[i])) continue;
@@ -149,11 +156,11 @@ std::vector<RawResult> LibraryCache::get_many(KeyParts parts, std::size_t keys) 
             continue;
         }
         auto [done, answer] = awaitable<Answer>();
-        reads.push_back({&rule_, std::move(*name), std::move(done)});
-        waits.emplace_back(i, std::move(answer));
+        reads.push_back({&rule_, *name, std::move(done)});
+        waits.emplace_back(i, std::move(*name), std::move(answer));
     }
     if (!reads.empty()) engine_.read_all(std::move(reads), UserLoader::current_load(engine_));
-    for (auto& [position, answer] : waits) results[position] = result_of(answer.get());
+    for (auto& [position, name, answer] : waits) results[position] = result_of(name, answer.get());
     return results;
 }
 
@@ -167,8 +174,8 @@ void LibraryCache::start(KeyParts key, std::function<void(RawResult)> done) {
     };
     auto name = spell(key);
     if (!name) return callbacks_.post([call, error = name.error()] { call(failure(Outcome::failed, error)); });
-    engine_.read(rule_, std::move(*name),
-                 {&callbacks_, [this, call](const Answer& answer) { call(result_of(answer)); }});
+    engine_.read(rule_, *name,
+                 {&callbacks_, [this, call, name = *name](const Answer& answer) { call(result_of(name, answer)); }});
 }
 
 WriteResult LibraryCache::write(KeyParts key, std::optional<std::string> value) {

@@ -32,7 +32,7 @@ private:
     [[nodiscard]] detail::RawResult result_of(const Pin& pin, const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode_entry(const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode(Outcome outcome, std::string_view bytes) const;
-    [[nodiscard]] detail::RawResult result_of(const Answer& answer) const;
+    [[nodiscard]] detail::RawResult result_of(std::string_view name, const Answer& answer) const;
 
     Engine& engine_;
     Scheduler& callbacks_;

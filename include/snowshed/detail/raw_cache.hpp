@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <snowshed/codec.hpp>
 #include <snowshed/outcome.hpp>
 #include <span>
 #include <stop_token>
@@ -78,6 +79,15 @@ public:
     virtual void finish(std::vector<Row> rows) = 0;
     virtual void fail(std::string message) = 0;
 };
+
+template <class Value>
+RawLoad::Row encode(const Value& value) {
+    try {
+        return Codec<Value>::encode(value);
+    } catch (const std::exception& error) {
+        return Error{Fault::input, std::string("cannot encode the value: ") + error.what()};
+    }
+}
 
 struct RawTypes {
     std::vector<bool> part_is_integer;
