@@ -78,10 +78,11 @@ def measure(kind: str, certificates: Any, rate: int, seconds: float) -> str:
         killed = time.monotonic()
         shop.rename(1, "after the kill")
         shows(nodes, {"product:1": "after the kill"})
-        median, p99, worst = (1000 * delays[int(share * (len(delays) - 1))] for share in (0.5, 0.99, 1))
-        return (f"{kind}: {count.value / seconds:.0f} writes/s; {len(delays)} probes: p50 {median:.1f} ms, "
-                f"p99 {p99:.1f} ms, worst {worst:.1f} ms; every key equals its row; "
-                f"takeover {time.monotonic() - killed:.1f} s")
+        takeover = time.monotonic() - killed
+    median, p99, worst = (1000 * delays[int(share * (len(delays) - 1))] for share in (0.5, 0.99, 1))
+    return (f"{kind}: {count.value / seconds:.0f} writes/s; {len(delays)} probes: p50 {median:.1f} ms, "
+            f"p99 {p99:.1f} ms, worst {worst:.1f} ms; every key equals its row; "
+            f"takeover {takeover:.1f} s")
 
 
 def main() -> None:
