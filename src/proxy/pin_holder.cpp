@@ -49,6 +49,7 @@ void PinHolder::note_client_command(resp::Args args) {
 }
 
 void PinHolder::send(std::string_view command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done) {
+    remember(command);
     pinned_->send(command, expect,
                   [this, serial, slot = state.slot, done = std::move(done)](const Expected<resp::Reply>& reply) {
                       answer(serial, slot, done, reply);
@@ -67,10 +68,11 @@ void PinHolder::end_transaction() {
     state.in_transaction = false;
     state.is_watching = false;
     state.slot.reset();
-    state.opening.clear();
+    state.queued.clear();
 }
 
 void PinHolder::send_aside(std::string_view command) {
+    remember(command);
     pinned_->send(command, Pinned::Expect::reply, [this](const Expected<resp::Reply>&) { plan_release(); });
 }
 

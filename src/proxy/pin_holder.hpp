@@ -19,10 +19,9 @@ public:
         bool is_tracking = false;
         /// Its replies can no longer be told apart, as under MONITOR.
         bool is_relaying = false;
-        /// In a Cluster: the slot of what is watched or queued, and what was sent of a transaction before its first
-        /// key.
+        /// In a Cluster: the slot of what is watched or queued, and a transaction that could be sent again.
         std::optional<std::uint16_t> slot;
-        std::vector<std::string> opening;
+        std::vector<std::string> queued;
     };
 
     /// `on_lost` is called when the connection breaks, with whether the client can carry on without it.
@@ -49,6 +48,8 @@ public:
     /// In a Cluster it follows redirects unless `is_bound`, and nothing may be sent behind it meanwhile.
     void send_keyed(std::string_view key, std::string_view command, Pinned::Expect expect, Replies::Serial serial,
                     Pinned::Done done);
+    /// Sends EXEC and ends the transaction. In a Cluster, nothing may be sent behind it meanwhile.
+    void execute(std::string_view command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done);
     /// In a Cluster: whether it has to stay with its shard.
     [[nodiscard]] bool is_bound() const;
     void send_aside(std::string_view command);
@@ -71,9 +72,10 @@ private:
 
     // These are in cluster_pinning.cpp.
     [[nodiscard]] Expected<void> aim(std::string_view key);
-    void move_to(const redis::Target& target, bool asking);
-    void follow(const std::string& command, Pinned::Expect expect, Replies::Serial serial, Pinned::Done done,
-                unsigned redirects_left);
+    void move_to(const redis::Target& target);
+    void remember(std::string_view command);
+    struct Errand;
+    void follow(const std::shared_ptr<Errand>& errand);
     [[nodiscard]] std::string_view instead_of_redirect(const resp::Reply& reply,
                                                        std::optional<std::uint16_t> slot) const;
 

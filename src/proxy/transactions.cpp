@@ -10,8 +10,6 @@ void Transactions::send(std::string_view command, std::optional<std::string_view
     const auto serial = conversation_.replies.reserve(effect::on_pinned | (binds ? effect::barrier : 0));
     const auto done = [this, serial](const auto& reply) { forwarder_.complete(serial, reply); };
     if (key) return pin_.send_keyed(*key, command, Pinned::Expect::reply, serial, done);
-    if (conversation_.in_cluster() && pin_.state.in_transaction && !pin_.is_bound())
-        pin_.state.opening.emplace_back(command);
     pin_.send(command, Pinned::Expect::reply, serial, done);
 }
 
@@ -30,7 +28,7 @@ std::optional<Step> Transactions::choose_shard(const Call& call) {
         open_->is_refused = true;
         if (!pin_.is_held()) return std::nullopt;
     }
-    pin_.send_aside(pin_.state.opening.emplace_back(resp::command({"MULTI"})));
+    pin_.send_aside(resp::command({"MULTI"}));
     return std::nullopt;
 }
 
@@ -125,12 +123,12 @@ Step Transactions::execute(const Call& call) {
             open->reply.expect_script(*touch.rule);
         }
     }
-    pin_.end_transaction();
+    const bool goes_alone = changes_connection || conversation_.in_cluster();
     const auto conduct = Conduct::of(true, true, footprint.writes());
     const auto serial =
-        conversation_.replies.reserve(conduct.effects | effect::on_pinned | (changes_connection ? effect::barrier : 0));
-    pin_.send(call.encoded, open->reply.subscribes() ? Pinned::Expect::subscription : Pinned::Expect::reply, serial,
-              [this, serial, open](const auto& reply) { on_executed(serial, *open, reply); });
+        conversation_.replies.reserve(conduct.effects | effect::on_pinned | (goes_alone ? effect::barrier : 0));
+    pin_.execute(call.encoded, open->reply.subscribes() ? Pinned::Expect::subscription : Pinned::Expect::reply, serial,
+                 [this, serial, open](const auto& reply) { on_executed(serial, *open, reply); });
     return Step::taken;
 }
 

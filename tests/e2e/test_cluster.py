@@ -146,6 +146,14 @@ def test_a_blocked_client_follows_its_slot(client, cluster, daemon):
     assert client.read() == [key.encode(), b"job"]
 
 
+def test_a_transaction_follows_its_slot(client, cluster):
+    source, target = cluster.primaries[:2]
+    key = cluster.key_on(source, "moving:")
+    assert client.pipeline([("MULTI",), ("INCR", key), ("INCR", key)]) == ["OK", "QUEUED", "QUEUED"]
+    cluster.move_slot(cluster.slot(key), source, target)
+    assert client.pipeline([("EXEC",), ("GET", key)]) == [[1, 2], b"2"]
+
+
 def test_sharded_channels_are_found_on_their_shard(cluster, daemon):
     if cluster.primaries[0].version < (7, 0):
         pytest.skip("needs Redis 7")

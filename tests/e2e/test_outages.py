@@ -47,6 +47,8 @@ def partitioned(_, relay):
 
 @contextmanager
 def loading(redis, _):
+    if redis.version < (7, 0):
+        pytest.skip("before Redis 7, a small snapshot loads without answering")
     redis("MSET", *(word for number in range(3000) for word in (f"ballast:{number}", number)))
     redis("SAVE")
     redis.kill()
@@ -69,6 +71,8 @@ def out_of_memory(redis):
 
 
 def short_of_replicas(redis):
+    if redis.version < (7, 0):
+        pytest.skip("before Redis 7, scripts write all the same")
     return configured(redis, "min-replicas-to-write", 1)
 
 
