@@ -166,7 +166,8 @@ private:
         auto layout = std::make_shared<Layout>(Layout{.owners = owners_});
         if (trackers_.empty()) layout->outage = search_outage_;
         for (std::size_t index = 0; index < trackers_.size(); ++index) {
-            layout->primaries.push_back({map_.primaries[index], tags_[index], trackers_[index]->outage()});
+            const auto& tracker = *trackers_[index];
+            layout->primaries.push_back({tracker.primary(), tracker.outage(), tracker.server_changed()});
         }
         context_.directory.publish(std::move(layout));
         published_ = true;

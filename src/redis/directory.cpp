@@ -35,6 +35,7 @@ Greeting Directory::data_greeting(Database db, resp::Protocol protocol) {
     data.db = db;
     data.name.clear();
     data.strays = &strays_;
+    data.needs_primary = !is_cluster();  // where a replica redirects
     return data;
 }
 
@@ -45,6 +46,7 @@ std::shared_ptr<const Layout> Directory::layout() const {
 
 void Directory::publish(std::shared_ptr<const Layout> layout) {
     const std::lock_guard lock(mutex_);
+    if (*layout == *layout_) return;
     layout_ = std::move(layout);
     version_.fetch_add(1, std::memory_order_release);
     for (const auto* watch : watches_) watch->loop_.post(watch->on_change_);

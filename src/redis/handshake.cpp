@@ -88,7 +88,7 @@ Expected<void> Handshake::read_hello(const resp::Reply& reply) {
     welcome_.client_id = map_field(reply, "id").integer();
     welcome_.product = map_field(reply, "server").text() == "valkey" ? "Valkey" : "Redis";
     welcome_.version = printable(map_field(reply, "version").text());
-    welcome_.is_replica = map_field(reply, "role").text() == "replica";
+    if (greeting_.needs_primary && map_field(reply, "role").text() == "replica") return fail(Fault::redis, is_replica);
     if (!is_supported(welcome_.version)) {
         return fail(Fault::redis, "its version is \"{}\"; Snowshed needs Redis 6.2 or later", welcome_.version);
     }

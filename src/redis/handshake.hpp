@@ -24,6 +24,7 @@ struct Greeting {
     Strays* strays = nullptr;
     /// So are those of this node's previous process.
     bool kill_inherited = false;
+    bool needs_primary = false;
 };
 
 /// What a server said in answer to `HELLO`.
@@ -32,8 +33,9 @@ struct Welcome {
     std::string client_name;
     std::string product;
     std::string version;
-    bool is_replica = false;
 };
+
+inline constexpr std::string_view is_replica = "it is a replica, not a primary";
 
 /// Logs in, checks the server, selects the database and kills strays. It does no IO: it says what to send.
 class Handshake {

@@ -18,13 +18,17 @@ inline constexpr std::uint16_t no_owner = UINT16_MAX;
 struct Outage {
     Time since;
     Error error;
+
+    bool operator==(const Outage& other) const { return since == other.since && error.message == other.error.message; }
 };
 
 struct Primary {
     net::Endpoint endpoint;
-    /// A key with this text belongs to it.
-    std::string_view tag;
     std::optional<Outage> outage;
+    /// A name or a floating address can come to mean another server. Connections older than this lead to the former.
+    Time server_changed;
+
+    bool operator==(const Primary&) const = default;
 };
 
 /// Where the keys are at one moment. Never changed once it is shared.
@@ -42,6 +46,8 @@ struct Layout {
     [[nodiscard]] const Primary* any() const;
     [[nodiscard]] const Primary* find(const net::Endpoint& endpoint) const;
     [[nodiscard]] Error why_empty() const;
+
+    bool operator==(const Layout&) const = default;
 };
 
 }  // namespace snowshed::redis

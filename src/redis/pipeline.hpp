@@ -38,6 +38,7 @@ public:
 
     [[nodiscard]] bool idle() const { return due_.empty(); }
     [[nodiscard]] bool ready() const { return state_ == State::ready; }
+    [[nodiscard]] bool is_older_than(Time time) const { return connection_ && dialled_ < time; }
     [[nodiscard]] const net::Endpoint& server() const { return target_.endpoint; }
     /// For the connections to come.
     [[nodiscard]] Greeting& greeting() { return greeting_; }

@@ -34,10 +34,9 @@ private:
     void examine(const net::Endpoint& primary) {
         auto greeting = directory_.greeting("check");
         greeting.db = directory_.url().db;
-        Pipeline::Hooks hooks{.on_ready = [this, primary](const Welcome& welcome) {
+        greeting.needs_primary = true;
+        Pipeline::Hooks hooks{.on_ready = [this](const Welcome& welcome) {
             product_ = fmt::format("{} {}", welcome.product, welcome.version);
-            if (welcome.is_replica)
-                conclude(fail(server_error(primary, Fault::redis, "it is a replica, not a primary")));
         }};
         auto& pipeline =
             pipelines_.emplace_back(loop_, directory_.target(primary), std::move(greeting), patience, std::move(hooks));

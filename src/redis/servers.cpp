@@ -27,12 +27,13 @@ Pipeline& Server::pipeline_for(Database db, resp::Protocol protocol) {
     return *lanes_.emplace_back(Lane{db, protocol, std::move(pipeline)}).pipeline;
 }
 
-void Server::abort(std::string_view cause) {
+void Server::abort(Time made_before) {
     for (const auto& lane : lanes_) {
+        if (!lane.pipeline->is_older_than(made_before)) continue;
         ++calls_due_;
-        loop_.post(lifetime_.guard([this, pipeline = lane.pipeline.get(), cause = std::string(cause)] {
+        loop_.post(lifetime_.guard([this, pipeline = lane.pipeline.get(), made_before] {
             --calls_due_;
-            pipeline->abort(Fault::redis, cause);
+            if (pipeline->is_older_than(made_before)) pipeline->abort(Fault::redis, "it is no longer the primary");
         }));
     }
 }
@@ -76,13 +77,14 @@ void Servers::tidy() {
     read_layout();
     for (auto each = servers_.begin(); each != servers_.end();) {
         auto& server = each->second;
-        if (layout_->find(server.endpoint()) != nullptr) {
+        if (const auto* const primary = layout_->find(server.endpoint())) {
+            server.abort(primary->server_changed);
             ++each;
         } else if (server.idle()) {
             each = servers_.erase(each);
         } else {
             // A Cluster node that is alive redirects what it should not run. Any other would run it, and lose it.
-            if (!directory_.is_cluster() || server.is_down()) server.abort("it is no longer the primary");
+            if (!directory_.is_cluster() || server.is_down()) server.abort(Time::max());
             server.set_outage({});
             ++each;
         }

@@ -14,8 +14,8 @@ public:
 
     /// Fails, later, when the server has been down for longer than the timeout.
     void send(Database db, resp::Protocol protocol, std::string_view command, Pipeline::Done&& done);
-    /// Fails every unanswered command. Their callbacks come later.
-    void abort(std::string_view cause);
+    /// Drops the connections made before that time, and fails their unanswered commands; all of it later.
+    void abort(Time made_before);
     /// A connection that sat out an outage may be dead without showing it.
     void close_idle();
 

@@ -16,7 +16,6 @@ constexpr Duration longest_silence = 250ms;
 constexpr Duration retry_interval = 100ms;
 constexpr Duration history_interval = 500ms;
 constexpr std::string_view ping_command = "*1\r\n$4\r\nPING\r\n";
-constexpr std::string_view is_replica = "it is a replica, not a primary";
 
 }  // namespace
 
@@ -41,6 +40,7 @@ Tracker::Tracker(Context& context, const net::Endpoint& primary, bool takes_over
       contact_{.id = lost, .shard = context.directory.is_cluster() ? primary.to_string() : ""} {
     pipeline_.greeting().strays = &context.directory.strays();
     pipeline_.greeting().kill_inherited = true;
+    pipeline_.greeting().needs_primary = true;
     pipeline_.open();
 }
 
@@ -92,7 +92,6 @@ void Tracker::dial() {
 
 void Tracker::on_ready(const Welcome& welcome) {
     pipeline_.greeting().kill_inherited = false;
-    if (welcome.is_replica) return refuse(is_replica, false);
     product_ = fmt::format("{} {}", welcome.product, welcome.version);
     send(tracking_command(context_.prefixes), &Tracker::on_tracking);
     send(resp::command({"INFO", "server"}), &Tracker::on_server_info);
@@ -105,9 +104,10 @@ void Tracker::on_tracking(const resp::Reply& reply) {
 }
 
 void Tracker::on_server_info(const resp::Reply& reply) {
-    run_id_ = info_field(reply.text(), "run_id");
+    const auto run_id = info_field(reply.text(), "run_id");
+    if (!run_id.empty() && run_id != run_id_) server_changed_ = contact_broke_;
     // An ACL may forbid INFO. Then any new connection could be to a server that has lost writes.
-    if (run_id_.empty()) run_id_ = fmt::format("{:x}", Random::fresh_seed());
+    run_id_ = run_id.empty() ? fmt::format("{:x}", Random::fresh_seed()) : run_id;
     const auto uptime = parse_integer(info_field(reply.text(), "uptime_in_seconds")).value_or(0);
     started_ = context_.loop.now() - std::chrono::seconds(std::clamp<std::int64_t>(uptime, 0, INT32_MAX));
 }
@@ -117,6 +117,11 @@ void Tracker::on_replication_info(const resp::Reply& reply) {
     if (info_field(reply.text(), "role") == "slave") return refuse(is_replica, false);
     const auto id = info_field(reply.text(), "master_replid");
     if (std::exchange(replication_id_, id) != id) renew();
+}
+
+void Tracker::on_cluster_info(const resp::Reply& reply) {
+    // It may be cut off and already replaced, and would go on answering PING.
+    if (info_field(reply.text(), "cluster_state") == "fail") refuse("it says that the Cluster is down", true);
 }
 
 void Tracker::begin_contact() {
@@ -137,6 +142,7 @@ void Tracker::ping() {
     if (now >= history_checked_ + history_interval) {
         history_checked_ = now;
         send(resp::command({"INFO", "replication"}), &Tracker::on_replication_info);
+        if (context_.directory.is_cluster()) send(resp::command({"CLUSTER", "INFO"}), &Tracker::on_cluster_info);
         if (!context_.directory.url().username.empty()) check_rights();
     }
     pipeline_.send(ping_command, [this](const auto& reply) {
@@ -215,6 +221,7 @@ void Tracker::go_down(const Error& error, bool serves_commands) {
 }
 
 void Tracker::hang_up() {
+    if (in_contact()) contact_broke_ = context_.loop.now();
     pipeline_.close();
     trial_.stop();
     next_.cancel();

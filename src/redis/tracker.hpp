@@ -45,6 +45,9 @@ public:
     /// Empty when commands are worth sending, even if there is no contact.
     [[nodiscard]] const std::optional<Outage>& outage() const { return outage_; }
 
+    /// As `Primary::server_changed`.
+    [[nodiscard]] Time server_changed() const { return server_changed_; }
+
 private:
     enum class State { joining, in_contact, down };
     using Step = void (Tracker::*)(const resp::Reply&);
@@ -55,6 +58,7 @@ private:
     void on_tracking(const resp::Reply& reply);
     void on_server_info(const resp::Reply& reply);
     void on_replication_info(const resp::Reply& reply);
+    void on_cluster_info(const resp::Reply& reply);
     void begin_contact();
     void ping();
     /// Ends the contact, and so the use of what was read under it, if the user may now read less.
@@ -80,6 +84,8 @@ private:
     std::string run_id_;
     std::string replication_id_;
     Time started_;  // the server
+    Time contact_broke_;
+    Time server_changed_;
 
     bool pinging_ = false;
     Time ping_sent_;

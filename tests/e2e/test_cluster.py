@@ -205,10 +205,11 @@ def test_resharding_under_load_gives_no_wrong_reply_and_no_error(own, start_daem
     newcomer = cluster.add_node()
     with CheckedLoad(daemons) as load:
         load.wait_for_clean_rounds()
-        moves = {cluster.slot(key): cluster.owner(key) for key in load.keys()[::2]}
-        for index, (slot, source) in enumerate(moves.items()):
-            target = newcomer if index % 2 else next(node for node in cluster.primaries if node is not source)
-            cluster.move_slot(slot, source, target)
+        # One way only: moved both ways faster than nodes gossip, slots lose their keys in Redis itself.
+        source, other = cluster.primaries
+        slots = {cluster.slot(key) for key in load.keys() if cluster.owner(key) is source}
+        for index, slot in enumerate(sorted(slots)):
+            cluster.move_slot(slot, source, newcomer if index % 2 else other)
         load.wait_for_clean_rounds()
     assert load.errors == []
     redirects = {name for node in cluster.nodes for name in node.info("errorstats")}
@@ -238,6 +239,19 @@ def test_a_slot_that_is_half_moved_still_serves(own, mariadb, start_daemon):
     cluster.finish_migration(cluster.slot("item:1"), source, target)
     assert daemon("GET", "item:1") == b"new 1"
     eventually(lambda: target("GET", "item:1") in (None, b"new 1"))
+
+
+def test_a_cluster_that_says_it_is_down_confirms_nothing(own, mariadb, start_daemon):
+    cluster = own(Cluster(shards=1))
+    catalogue = Catalogue(mariadb)
+    daemon = start_daemon(catalogue.rules(), redis=cluster)
+    assert [in_memory(daemon, key) for key in ("item:1", "stock:2")] == names("old", [1, 2])
+    cluster.nodes[0]("CONFIG", "SET", "cluster-require-full-coverage", "yes")
+    cluster.nodes[0]("CLUSTER", "DELSLOTS", 0)
+    logged(daemon, "the Cluster is down")
+    catalogue.rename()
+    assert read(daemon, ["item:1", "stock:2", "item:3"]) == [b"old 1", b"new 2", b"new 3"]
+    assert daemon("GET", "session:1").code == "CLUSTERDOWN"
 
 
 def test_other_shards_carry_on_while_one_is_down_and_replaced(own, start_daemon):

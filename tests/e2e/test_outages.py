@@ -268,6 +268,22 @@ def test_a_change_made_during_a_partition_is_seen_when_it_heals(redis, relay, st
     assert daemon("GET", "page:1") == b"new"
 
 
+def test_writes_follow_an_address_that_moves_to_another_server(redis, relay, start_redis, start_daemon):
+    daemon = start_daemon(DROP_IN, redis=relay, threads=1)
+    successor = start_redis()
+    with daemon.client() as client:
+        assert client("SET", "session:1", "before") == "OK"
+        # Replies are always outstanding, so no connection is dropped for being idle.
+        relay.reply_delay = 0.05
+        relay.target = successor.port
+        redis("REPLICAOF", "127.0.0.1", successor.port)
+        for _ in range(200):
+            client.send("GET", "session:1")
+            time.sleep(0.005)
+        eventually(lambda: daemon("SET", "session:1", "after") == "OK")
+    assert successor("GET", "session:1") == b"after"
+
+
 def test_a_restart_answers_what_was_accepted_and_spares_the_database(redis, catalogue, start_daemon):
     daemon = start_daemon(catalogue.rules("IN (:id) AND SLEEP(0.002) = 0"), redis=redis)
     numbers = range(1, 301)

@@ -10,10 +10,14 @@ namespace {
 using testing::Contains;
 using testing::Not;
 
-const std::string key = "page:{b}";
-const std::string slot = std::to_string(resp::slot_of(key));
+constexpr std::uint16_t slots_of_first = 12;
 
-/// Three primaries. The first has the key's slot and its neighbour, the second all the rest, the third none.
+std::string key_in(std::uint16_t slot) {
+    return fmt::format("page:{{{}}}", resp::tag_of_slot(slot));
+}
+
+/// Three primaries. The first has a few slots, the second all the rest, the third none.
+/// Slots only ever leave the first: moved back and forth faster than nodes gossip, they lose their keys.
 class ClusterTest : public testing::Test {
 protected:
     static void SetUpTestSuite() {
@@ -21,11 +25,10 @@ protected:
             nodes.emplace_back(lab::Arguments{"--cluster-enabled", "yes"})
                 .command({"CLUSTER", "SET-CONFIG-EPOCH", std::to_string(count)});
         }
-        nodes[0].command({"CLUSTER", "ADDSLOTS", slot, std::to_string(resp::slot_of(key) + 1)});
+        for (int slot = 0; slot < slots_of_first; ++slot)
+            nodes[0].command({"CLUSTER", "ADDSLOTS", std::to_string(slot)});
         std::vector<std::string> words{"CLUSTER", "ADDSLOTS"};
-        for (int each = 0; each < resp::slot_count; ++each) {
-            if (each / 2 != resp::slot_of(key) / 2) words.push_back(std::to_string(each));
-        }
+        for (int slot = slots_of_first; slot < resp::slot_count; ++slot) words.push_back(std::to_string(slot));
         lab::RedisClient client(nodes[1].port());
         client.send(resp::command(std::vector<std::string_view>(words.begin(), words.end())));
         ASSERT_EQ(client.receive().text(), "OK");
@@ -46,13 +49,16 @@ protected:
     static std::string id(const lab::RedisServer& node) { return node.command({"CLUSTER", "MYID"}).text(); }
     static std::string url() { return "redis+cluster://127.0.0.1:" + port(nodes[1]); }
 
-    static void move_key(const lab::RedisServer& from, const lab::RedisServer& to) {
+    static void move_key(const std::string& key, const lab::RedisServer& to) {
+        const auto& from = nodes[0];
+        const auto slot = std::to_string(resp::slot_of(key));
         ASSERT_EQ(to.command({"CLUSTER", "SETSLOT", slot, "IMPORTING", id(from)}).text(), "OK");
         ASSERT_EQ(from.command({"CLUSTER", "SETSLOT", slot, "MIGRATING", id(to)}).text(), "OK");
         ASSERT_EQ(from.command({"MIGRATE", "127.0.0.1", port(to), key, "0", "10000"}).text(), "OK");
     }
 
-    static void hand_over_slot(const lab::RedisServer& to) {
+    static void hand_over_slot(const std::string& key, const lab::RedisServer& to) {
+        const auto slot = std::to_string(resp::slot_of(key));
         to.command({"CLUSTER", "SETSLOT", slot, "NODE", id(to)});
         for (const auto& node : nodes) node.command({"CLUSTER", "SETSLOT", slot, "NODE", id(to)});
     }
@@ -66,18 +72,19 @@ TEST_F(ClusterTest, IsDescribedByTheProbe) {
 
 TEST_F(ClusterTest, AKeysCommandsKeepTheirOrderWhileItsSlotMoves) {
     RunningNode node(url());
-    ASSERT_EQ(node.send({"SET", key, "0"}, {.key = key}).get(), "+OK\r\n");
-    auto moving = std::async(std::launch::async, [] {
-        for (std::size_t move = 0; move < 10; ++move) {
-            move_key(nodes[move % 2], nodes[1 - move % 2]);
-            hand_over_slot(nodes[1 - move % 2]);
+    for (std::uint16_t slot = 2; slot < slots_of_first; ++slot) {
+        const auto key = key_in(slot);
+        ASSERT_EQ(node.send({"SET", key, "0"}, {.key = key}).get(), "+OK\r\n");
+        auto moving = std::async(std::launch::async, [&] {
+            move_key(key, nodes[1]);
+            hand_over_slot(key, nodes[1]);
+        });
+        std::deque<std::future<std::string>> replies;
+        for (int expected = 1; moving.wait_for(0s) != std::future_status::ready; ++expected) {
+            while (replies.size() < 50) replies.push_back(node.send({"INCR", key}, {.key = key}));
+            ASSERT_EQ(replies.front().get(), resp::integer(expected));
+            replies.pop_front();
         }
-    });
-    std::deque<std::future<std::string>> replies;
-    for (int expected = 1; moving.wait_for(0s) != std::future_status::ready; ++expected) {
-        while (replies.size() < 50) replies.push_back(node.send({"INCR", key}, {.key = key}));
-        ASSERT_EQ(replies.front().get(), resp::integer(expected));
-        replies.pop_front();
     }
     const auto errors =
         nodes[0].command({"INFO", "errorstats"}).text() + nodes[1].command({"INFO", "errorstats"}).text();
@@ -85,6 +92,7 @@ TEST_F(ClusterTest, AKeysCommandsKeepTheirOrderWhileItsSlotMoves) {
 }
 
 TEST_F(ClusterTest, AContactEndsWhenItsKeysGoElsewhere) {
+    const auto key = key_in(1);
     RunningNode node(url());
     ASSERT_EQ(node.send({"SET", key, "x"}, {.key = key}).get(), "+OK\r\n");
     const auto contact_with = [&](const lab::RedisServer& primary) {
@@ -99,12 +107,12 @@ TEST_F(ClusterTest, AContactEndsWhenItsKeysGoElsewhere) {
 
     // A node with no slot is in no map, so it is not tracked.
     const auto first_ends = ending(nodes[0]);
-    move_key(nodes[0], nodes[2]);
+    move_key(key, nodes[2]);
     EXPECT_EQ(node.send({"GET", key}, {.key = key}).get(), "$1\r\nx\r\n");
     EXPECT_TRUE(node.hears(first_ends));
 
     const auto second_ends = ending(nodes[0]);
-    hand_over_slot(nodes[2]);
+    hand_over_slot(key, nodes[2]);
     EXPECT_TRUE(node.hears(second_ends));
     ASSERT_TRUE(lab::eventually([&] { return contact_with(nodes[2]) != 0; }));
     nodes[2].command({"SET", key + "new", "y"});
