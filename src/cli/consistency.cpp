@@ -233,6 +233,7 @@ private:
         auto loader = origin->connections->loader(rule.settings.pattern, rule.source);
         if (!loader) return refuse(rule, loader.error().setting, loader.error().message);
         rule.settings.loader = std::move(*loader);
+        rule.settings.is_json = rule.has("query") && (rule.source.all_rows || !rule.has("value"));
     }
 
     void settle_lists(RuleConfig& rule) {

@@ -97,11 +97,7 @@ Daemon::Started Daemon::open_http(const char* setting, const net::Endpoint& endp
 
 Daemon::Started Daemon::open_face() {
     if (!config_.http) return {};
-    std::vector<bool> is_json;
-    is_json.reserve(config_.rules.size());
-    for (const auto& rule : config_.rules)
-        is_json.push_back(rule.has("query") && (rule.source.all_rows || !rule.has("value")));
-    return open_http("http", *config_.http, http::Keys(node_->engine(), {config_.token, *config_.http}, is_json),
+    return open_http("http", *config_.http, http::Keys(node_->engine(), {config_.token, *config_.http}),
                      face_);
 }
 

@@ -40,18 +40,19 @@ KeyList existing_keys(const Config& config, const RuleConfig& rule) {
     return warm_keys(config, rule, {.query = rule.exists});
 }
 
-WarmPlan warm_plan(const Config& config, const Rule& rule, const WarmConfig& warm) {
-    WarmPlan plan{.rule = &rule, .keys = warm_keys(config, config.rules[rule.index], warm), .is_query = !warm.query.empty()};
+WarmPlan warm_plan(const Config& config, const RuleConfig& given, const Rule& rule, const WarmConfig& warm) {
+ WarmPlan plan{.rule = &rule, .keys = warm_keys(config, given, warm), .is_query = !warm.query.empty()};
     if (warm.limit) plan.limit = *warm.limit;
     return plan;
 }
 
 Warmer::Plans warmer_plans(const Config& config, const RuleSet& rules) {
     Warmer::Plans plans{.state_dir = config.state_dir};
-    for (const auto& rule : rules.all()) {
-        const auto& given = config.rules[rule->index];
-        if (given.has("warm")) plans.warm_ups.push_back(warm_plan(config, *rule, given.warm));
-        if (given.has("exists")) plans.filters.push_back({rule.get(), existing_keys(config, given)});
+    for (std::size_t position = 0; position < config.rules.size(); ++position) {
+        const auto& given = config.rules[position];
+        const auto* const rule = rules.all()[position];
+        if (given.has("warm")) plans.warm_ups.push_back(warm_plan(config, given, *rule, given.warm));
+        if (given.has("exists")) plans.filters.push_back({rule, existing_keys(config, given)});
     }
     return plans;
 }

@@ -54,6 +54,17 @@ void Budget::share_among(unsigned nodes) {
     announce_room();
 }
 
+void Budget::configure(const OriginOptions& options, unsigned nodes) {
+    options_ = options;
+    share_among(nodes);
+}
+
+OriginReport Budget::report() const {
+    return {.name = name_, .running = running_, .concurrency_share = share_, .rate_share = rate_.rate(),
+            .limit = breaker_.is_open() ? 0 : breaker_.limit(share_), .breaker_is_open = breaker_.is_open(), .failures = failures_,
+            .last_failure = last_failure_, .query_time = query_time_};
+}
+
 Time Budget::next_permit(bool is_background, Time now) {
     const auto limit = breaker_.limit(share_);
     if (running_ >= (is_background ? part_of(limit, 2) : limit)) return Time::max();
@@ -79,12 +90,15 @@ void Budget::record_success(std::uint64_t subject, Duration took) {
 
 void Budget::record_failure(std::uint64_t subject, Duration took, std::string_view cause) {
     learn(took);
+    ++failures_;
+    last_failure_ = cause;
     const bool was_open = breaker_.is_open();
     breaker_.fail(subject, scheduler_.now());
     if (!was_open && breaker_.is_open()) log::warning("origin {} gets one probe a second: {}", name_, cause);
 }
 
 void Budget::learn(Duration took) {
+    query_time_.add(took);
     usual_time_ += (took - usual_time_) / (usual_time_ == Duration{} ? 1 : 4);
 }
 

@@ -7,6 +7,7 @@
 #include "base/scheduler.hpp"
 #include "core/breaker.hpp"
 #include "core/rate_limit.hpp"
+#include "core/report.hpp"
 
 namespace snowshed {
 
@@ -39,6 +40,8 @@ public:
     Budget(Scheduler& scheduler, std::string name, const OriginOptions& options);
 
     void share_among(unsigned nodes);
+    void configure(const OriginOptions& options, unsigned nodes);
+    [[nodiscard]] OriginReport report() const;
     /// Called whenever there may be room again.
     void on_room(Task task) { on_room_ = std::move(task); }
     void announce_room() const {
@@ -73,6 +76,9 @@ private:
     RateLimit background_rate_;
     Breaker breaker_;
     Duration usual_time_{};
+    Histogram query_time_;
+    std::uint64_t failures_ = 0;
+    std::string last_failure_;
     Task on_room_;
 };
 

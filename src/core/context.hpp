@@ -15,10 +15,11 @@ namespace snowshed {
 
 /// What the parts of one engine share.
 struct Context {
-    /// What a drop-in rule has learned from the application.
+    /// What has been learned of one rule as it runs.
     struct Habits {
         FillTime fill_time;
         Millis longest_ttl{};
+        Histogram wait_time;
     };
 
     Context(Scheduler& thread, std::size_t memory, std::uint64_t seed)

@@ -43,14 +43,17 @@ void count_outcome(const Rule& rule, Outcome outcome) {
     }
 }
 
+void count_staleness(const Rule& rule, Duration past_ttl) {
+    rule.counters.add(Counter::stale_milliseconds, static_cast<std::uint64_t>(std::max(0ms, to_millis(past_ttl)).count()));
+}
+
 Hit Copies::recall_with_care(const Entry& entry, std::uint64_t hash, bool takes_early_nil) const {
     const auto& rule = rules_[entry.rule()];
     const auto now = scheduler_.now();
-    const bool missing = entry.has(Entry::missing);
-    const auto outcome = trust_.judge(rule, entry.validity(), missing ? 0ms : rule.options.stale_while_refresh, now);
-    if (!outcome || entry.has(Entry::orphan)) return {};
+    const auto outcome = served_as(entry, now);
+    if (!outcome) return {};
 
-    Hit hit{&entry, missing ? Outcome::missing : *outcome};
+    Hit hit{&entry, *outcome};
     if (!rule.is_drop_in() || (takes_early_nil && entry.uses() > 0)) {
         // Should this refresh come to nothing, there is time for another before the value runs out.
         const auto left = entry.validity().fresh_until - now;
@@ -60,12 +63,14 @@ Hit Copies::recall_with_care(const Entry& entry, std::uint64_t hash, bool takes_
     entry.note_use();
     hot_keys_.note_hit(hash, rule.counters.add(Counter::memory_hits));
     count_outcome(rule, hit.outcome);
+    if (hit.outcome == Outcome::stale) count_staleness(rule, now - entry.validity().fresh_until);
     return hit;
 }
 
 void Copies::keep(const Rule& rule, std::string_view key, const Copy& copy, Duration lead, unsigned flags) {
     const auto now = scheduler_.now();
     const auto& validity = copy.validity;
+    if (!rules_.still_owns(rule, key)) return;
     if (now - validity.fresh_until >= (copy.bytes ? rule.window : 0ms)) {
         forget({rule.db, key});
         return;
@@ -99,6 +104,23 @@ bool Copies::is_worth_reloading(const Rule& rule, std::string_view key) const {
     return rule.is_fed && rule.loader && (rule.is_standing() || read_lately_[0].contains(hash) || read_lately_[1].contains(hash));
 }
 
+std::optional<Explanation::InMemory> Copies::describe(KeyView key) const {
+    const auto* const entry = memory_.find(key);
+    if (entry == nullptr) return std::nullopt;
+    const auto now = scheduler_.now();
+    return Explanation::InMemory{.served_as = served_as(*entry, now), .age = std::max<Duration>(now - entry->born(), 0s),
+            .fresh_for = entry->validity().fresh_until - now, .bytes = entry->value().size(),
+            .is_missing = entry->has(Entry::missing), .is_local = entry->has(Entry::local)};
+}
+
+std::optional<Outcome> Copies::served_as(const Entry& entry, Time now) const {
+    const auto& rule = rules_[entry.rule()];
+    const bool missing = entry.has(Entry::missing);
+    const auto outcome = trust_.judge(rule, entry.validity(), missing ? 0ms : rule.options.stale_while_refresh, now);
+    if (!outcome || entry.has(Entry::orphan)) return std::nullopt;
+    return missing ? Outcome::missing : *outcome;
+}
+
 void Copies::tick() {
     const auto now = scheduler_.now();
     hot_keys_.collect(memory_.index(), rules_, now);
@@ -109,9 +131,17 @@ void Copies::tick() {
 }
 
 void Copies::forget_prefix(KeyView prefix) {
+    forget_if([&](const Entry& entry) { return rules_[entry.rule()].db == prefix.db && entry.key().starts_with(prefix.name); });
+}
+
+void Copies::forget_disowned() {
+    forget_if([&](const Entry& entry) { return !rules_.still_owns(rules_[entry.rule()], entry.key()); });
+}
+
+void Copies::forget_if(const std::function<bool(const Entry&)>& is_doomed) {
     std::vector<const Entry*> doomed;
     memory_.for_each([&](const Entry& entry) {
-        if (rules_[entry.rule()].db == prefix.db && entry.key().starts_with(prefix.name)) doomed.push_back(&entry);
+        if (is_doomed(entry)) doomed.push_back(&entry);
     });
     for (const auto* const entry : doomed) memory_.erase(entry);
 }

@@ -7,6 +7,7 @@
 #include "base/scheduler.hpp"
 #include "core/hot_keys.hpp"
 #include "core/memory.hpp"
+#include "core/report.hpp"
 #include "core/rule_set.hpp"
 #include "core/trust.hpp"
 
@@ -60,6 +61,8 @@ public:
     /// Says whether there was a value that could have been served.
     bool forget(KeyView key);
     void forget_prefix(KeyView prefix);
+    /// After a reload.
+    void forget_disowned();
     void erase(const Entry& entry);
 
     /// A read that memory could not answer.
@@ -67,6 +70,7 @@ public:
     /// Whether a key that has just been forgotten is a fed rule's, and was read in the last minute or two.
     [[nodiscard]] bool is_worth_reloading(const Rule& rule, std::string_view key) const;
     [[nodiscard]] const HotKeys& hot_keys() const { return hot_keys_; }
+    [[nodiscard]] std::optional<Explanation::InMemory> describe(KeyView key) const;
     /// A few times a second.
     void tick();
 
@@ -82,6 +86,8 @@ public:
     [[nodiscard]] std::optional<Answer> last_resort(const Rule& rule, std::string_view key);
 
 private:
+    [[nodiscard]] std::optional<Outcome> served_as(const Entry& entry, Time now) const;
+    void forget_if(const std::function<bool(const Entry&)>& is_doomed);
     [[nodiscard]] Hit recall_with_care(const Entry& entry, std::uint64_t hash, bool takes_early_nil) const;
 
     Scheduler& scheduler_;
@@ -99,5 +105,6 @@ private:
 [[nodiscard]] Answer answer_from(const Copy& copy, Outcome outcome);
 /// Counts the outcomes that are worth an operator's attention.
 void count_outcome(const Rule& rule, Outcome outcome);
+void count_staleness(const Rule& rule, Duration past_ttl);
 
 }  // namespace snowshed

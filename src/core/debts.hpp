@@ -38,6 +38,7 @@ public:
     [[nodiscard]] Reach reach(KeyView key) const;
     /// From any thread: whether Redis may hold something that has been deleted.
     [[nodiscard]] bool any() const { return any_.load(); }
+    [[nodiscard]] std::size_t size() const { return keys_.size() + prefixes_.size(); }
     /// Whether it may hold that for this key.
     [[nodiscard]] bool covers(KeyView key) const;
 

@@ -35,6 +35,18 @@ struct Engine::Parts {
         return note == notes.end() ? 0 : parse_integer(note->second).value_or(0);
     }
 
+    /// A key's age is read from its time to live less the window, so a smaller window would make old values young.
+    void check_window(const Rule& rule) {
+        if (context.journal == nullptr) return;
+        const auto name = fmt::format("window:{}:{}", rule.db, rule.pattern.text());
+        const auto before = noted(name);
+        if (before > rule.window.count() && !rule.observe) {
+            log::info("the stale window of {} has shrunk, so its keys are deleted", rule.pattern.text());
+            writes.invalidate_prefix({rule.db, rule.pattern.prefix()}, {.call = [](const auto&) {}});
+        }
+        if (before != rule.window.count()) context.journal->note(name, notes[name] = std::to_string(rule.window.count()));
+    }
+
     void check_debts() {
         std::erase_if(debt_checks, [&](DebtCheck& check) {
             const bool paid =
@@ -90,31 +102,52 @@ void Engine::attach(Store& store, Journal& journal, const Journal::Opening& open
 
 OriginId Engine::add_origin(std::string name, const OriginOptions& options) {
     auto& budgets = parts_->context.budgets;
+    if (const auto known = std::ranges::find(budgets, name, &Budget::name); known != budgets.end()) {
+        known->configure(options, parts_->fleet.nodes());
+        return static_cast<OriginId>(known - budgets.begin());
+    }
     auto& budget = budgets.emplace_back(parts_->context.scheduler, std::move(name), options);
     budget.share_among(parts_->fleet.nodes());
     parts_->flights.add_origin(budget);
     return budgets.size() - 1;
 }
 
-const Rule& Engine::add_rule(RuleSettings settings) {
+const Rule& Engine::make_rule(RuleSettings settings) {
     auto& context = parts_->context;
     const auto origin_options = settings.origin ? context.budgets.at(*settings.origin).options() : OriginOptions{};
-    const auto& rule = context.rules.add(std::move(settings), origin_options);
+    const auto& rule = context.rules.make(std::move(settings), origin_options);
     context.habits.emplace_back();
-    context.filters.add_rule(rule);
-    parts_->upkeep.add_rule(rule);
     if (std::ranges::count(parts_->databases, rule.db) == 0) parts_->databases.push_back(rule.db);
-    if (context.journal == nullptr) return rule;
-
-    // A key's age is read from its time to live less the window, so a smaller window would make old values young.
-    const auto window_note = fmt::format("window:{}:{}", rule.db, rule.pattern.text());
-    const auto before = parts_->noted(window_note);
-    if (before > rule.window.count()) {
-        log::info("the stale window of {} has shrunk, so its keys are deleted", rule.pattern.text());
-        parts_->writes.invalidate_prefix({rule.db, rule.pattern.prefix()}, {.call = [](const auto&) {}});
-    }
-    if (before != rule.window.count()) context.journal->note(window_note, std::to_string(rule.window.count()));
     return rule;
+}
+
+const Rule& Engine::add_rule(RuleSettings settings) {
+    const auto& rule = make_rule(std::move(settings));
+    parts_->context.rules.append(rule);
+    parts_->check_window(rule);
+    on_rules_changed();
+    return rule;
+}
+
+Expected<void> Engine::replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules) {
+    const auto is_new = [](const auto& rule) { return std::holds_alternative<RuleSettings>(rule); };
+    if (rules_.made() + static_cast<std::size_t>(std::ranges::count_if(rules, is_new)) > RuleSet::most_rules_ever) {
+        return fail(Fault::input, "{} rules have been replaced since the start: restart the daemon", rules_.made());
+    }
+    std::vector<const Rule*> order;
+    order.reserve(rules.size());
+    for (auto& rule : rules) order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule))) : std::get<const Rule*>(rule));
+    parts_->context.rules.replace(order);
+    parts_->flights.overtake_disowned();
+    parts_->context.copies.forget_disowned();
+    for (const auto* const rule : order) parts_->check_window(*rule);
+    on_rules_changed();
+    return {};
+}
+
+void Engine::on_rules_changed() {
+    parts_->context.filters.set_rules(rules_.all());
+    parts_->upkeep.on_rules_changed();
 }
 
 void Engine::on_need(Needs needs) {
@@ -214,6 +247,40 @@ void Engine::finish_filter(const Rule& rule, Filters::Build build, std::shared_p
                            Callback<bool> done) {
     post([this, &rule, build, filter = std::move(filter), done = std::move(done)]() mutable {
         done(parts_->context.filters.finish(rule, build, std::move(filter)));
+    });
+}
+
+void Engine::report(Callback<Report> done) {
+    post([this, done = std::move(done)]() mutable {
+        const auto& context = parts_->context;
+        const auto now = context.scheduler.now();
+        Report report{.nodes = parts_->fleet.nodes(), .memory_bytes = copies_.memory().bytes(), .memory_capacity = copies_.memory().capacity(),
+                      .memory_entries = index().size(), .pending_invalidations = parts_->debts.size()};
+        for (const auto& budget : context.budgets) report.origins.push_back(budget.report());
+        parts_->flights.describe(report);
+        for (const auto* const rule : rules_.all()) {
+            auto& each = report.rules.emplace_back(RuleReport{rule, context.habits[rule->index].wait_time});
+            if (const auto until = context.filters.fed_until(*rule)) each.feed_lag = now - *until;
+            each.filter_is_in_force = context.filters.is_in_force(*rule, now);
+        }
+        done(std::move(report));
+    });
+}
+
+void Engine::explain(Key key, Callback<Explanation> done) {
+    post([this, key = std::move(key), done = std::move(done)]() mutable {
+        auto& context = parts_->context;
+        Explanation explanation{.rule = rules_.find(key.view())};
+        if (explanation.rule == nullptr) return done(std::move(explanation));
+        explanation.memory = context.copies.describe(key.view());
+        parts_->flights.describe(key.view(), explanation);
+        parts_->grants.describe(key.view(), explanation);
+        if (context.store == nullptr) return done(std::move(explanation));
+        explanation.delete_is_pending = parts_->debts.covers(key.view());
+        context.store->fetch(key.view(), true, [explanation, done = std::move(done)](Expected<Store::Found> found) mutable {
+            explanation.redis = std::move(found);
+            done(std::move(explanation));
+        });
     });
 }
 

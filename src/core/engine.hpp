@@ -7,12 +7,14 @@
 
 #include <memory>
 #include <string>
+#include <variant>
 
 #include "core/callback.hpp"
 #include "core/contact.hpp"
 #include "core/copies.hpp"
 #include "core/filters.hpp"
 #include "core/journal.hpp"
+#include "core/report.hpp"
 #include "core/signal.hpp"
 #include "core/store.hpp"
 #include "core/write.hpp"
@@ -40,9 +42,12 @@ public:
 
     /// Before any rule. Without it, memory is the truth. Both outlive the engine's last call to them.
     void attach(Store& store, Journal& journal, const Journal::Opening& opening);
-    /// The options have been checked with `find_fault`.
+    /// The options have been checked with `find_fault`. A name that is taken gets the new options.
     OriginId add_origin(std::string name, const OriginOptions& options);
     const Rule& add_rule(RuleSettings settings);
+    /// A reload: each is a rule in force, which keeps its memory and counts, or a new one. The keys of the others are
+    /// forgotten here and read from Redis again. Fails, changing nothing, past `RuleSet::most_rules_ever`.
+    [[nodiscard]] Expected<void> replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules);
     /// What the engine needs others to do for it. Each is called on the engine's thread.
     struct Needs {
         /// Redis may have lost its keys. `history` is the new one of the primary that did, or empty after a flush.
@@ -95,6 +100,9 @@ public:
     void begin_filter(const Rule& rule, Callback<Filters::Build> done);
     void finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter,
                        Callback<bool> done);
+    void report(Callback<Report> done);
+    /// Reads the key in Redis, and changes nothing.
+    void explain(Key key, Callback<Explanation> done);
     /// The most read keys: of the last seconds if `lately`, or else of the last minutes.
     void hottest(std::size_t count, bool lately, Callback<std::vector<HotKey>> done);
 
@@ -136,6 +144,8 @@ private:
     bool refresh(const Entry& entry);
     template <class Job>
     void post(Job job);
+    const Rule& make_rule(RuleSettings settings);
+    void on_rules_changed();
     void start(Read& read, LoadId parent);
     void on_pushed(KeyView key, bool is_companion);
     void on_signal(const Signal& signal);

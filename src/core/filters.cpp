@@ -4,8 +4,11 @@
 
 namespace snowshed {
 
-void Filters::add_rule(const Rule& rule) {
-    if (rule.has_filter) states_[rule.index].rule = &rule;
+void Filters::set_rules(std::span<const Rule* const> rules) {
+    std::erase_if(states_, [&](const auto& each) { return std::ranges::count(rules, each.second.rule) == 0; });
+    for (const auto* const rule : rules) {
+        if (rule->has_filter) states_[rule->index].rule = rule;
+    }
 }
 
 void Filters::report_feed(const Rule& rule, Time as_of) {
@@ -73,7 +76,8 @@ void Filters::want(State& state) {
 }
 
 bool Filters::is_in_force(const Rule& rule, Time now) const {
-    return rule.has_filter && states_.at(rule.index).filter && is_feed_current(rule, now);
+    const auto state = states_.find(rule.index);
+    return state != states_.end() && state->second.filter && is_feed_current(rule, now);
 }
 
 bool Filters::rules_out(const Rule& rule, std::uint64_t hash, Time now) const {

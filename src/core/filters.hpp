@@ -23,7 +23,8 @@ public:
 
     /// Called when a rule's filter needs building: at first, after a gap in the pushes, and when it has filled up.
     void on_wanted(std::function<void(const Rule&)> handler) { on_wanted_ = std::move(handler); }
-    void add_rule(const Rule& rule);
+    /// Keeps the filters of the rules that stay.
+    void set_rules(std::span<const Rule* const> rules);
 
     void report_feed(const Rule& rule, Time as_of);
     /// The last time up to which the rule's feed is known to have been applied.

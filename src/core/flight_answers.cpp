@@ -8,6 +8,9 @@ void Flights::answer(Flight& flight, Arrival through, const Answer& answer) {
     auto& waiters = flight.waiters;
     for (; !waiters.empty() && waiters.front().arrival <= through; waiters.pop_front()) {
         count_outcome(*flight.rule, answer.outcome);
+        const auto now = context_.scheduler.now();
+        context_.habits[flight.rule->index].wait_time.add(now - waiters.front().since);
+        if (answer.outcome == Outcome::stale) count_staleness(*flight.rule, now - answer.fresh_until);
         waiters.front().done(answer);
     }
     watch_deadline(flight);

@@ -61,6 +61,11 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
         return waiter.done({});
     }
     auto& flight = find_or_start(rule, std::move(key));
+    if (flight.rule != &rule) [[unlikely]] {
+        // A reload has come between. The one that is still running ends first.
+        flight.on_end.emplace_back([this, &rule, waiter = std::move(waiter)](const Flight& ended) { read(rule, ended.key, waiter); });
+        return;
+    }
     flight.passes_memory_by = false;
     context_.copies.note_read(rule, static_cast<std::uint32_t>(flight.hash));
     if (waiter.parent != 0) {
@@ -135,6 +140,26 @@ void Flights::overtake_prefix(KeyView prefix) {
     for_each([&](Flight& flight) {
         if (flight.rule->db == prefix.db && flight.key.starts_with(prefix.name)) overtake(flight.view());
     });
+}
+
+void Flights::overtake_disowned() {
+    for_each([this](Flight& flight) {
+        if (!context_.rules.still_owns(*flight.rule, flight.key)) overtake(flight.view());
+    });
+}
+
+void Flights::describe(Report& report) const {
+    report.flights = flights_.size();
+    for (std::size_t origin = 0; origin < queues_.size(); ++origin) report.origins[origin].queued_keys = queues_[origin].size();
+}
+
+void Flights::describe(KeyView key, Explanation& explanation) {
+    static constexpr std::array phases{"looking", "queued", "loading", "awaiting"};
+    explanation.filter_rules_out = explanation.rule->has_filter && is_ruled_out(key, *explanation.rule);
+    const auto* const flight = find(key);
+    if (flight == nullptr) return;
+    explanation.flight = phases.at(static_cast<std::size_t>(flight->phase));
+    explanation.waiting_reads += flight->waiters.size();
 }
 
 void Flights::overtake_all() {

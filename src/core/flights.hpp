@@ -39,6 +39,11 @@ public:
     void on_companion_pushed(KeyView key);
     /// Redis has been lost or found: nobody should go on waiting for a push.
     void wake_all();
+    /// After a reload: what a replaced rule is loading is not stored.
+    void overtake_disowned();
+    void describe(Report& report) const;
+    void describe(KeyView key, Explanation& explanation);
+
     /// Ends every read with this cause, and stops the loads.
     void close(const std::string& cause);
 

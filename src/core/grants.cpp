@@ -59,6 +59,13 @@ void Grants::drop_if_idle(Vacancy& vacancy) {
     vacancies_.erase(vacancy.view());
 }
 
+void Grants::describe(KeyView key, Explanation& explanation) {
+    const auto* const vacancy = find(key);
+    if (vacancy == nullptr) return;
+    explanation.nils_out = vacancy->grants.size();
+    explanation.waiting_reads += vacancy->askers.size();
+}
+
 void Grants::sweep() {
     const auto now = context_.scheduler.now();
     while (!by_age_.empty()) {

@@ -48,6 +48,7 @@ public:
     /// Redis may have lost the companions.
     void on_contact();
 
+    void describe(KeyView key, Explanation& explanation);
     void sweep();
     void close(const std::string& cause);
 

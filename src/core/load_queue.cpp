@@ -59,6 +59,12 @@ void LoadQueue::on_query_end(const Rule& rule) {
     plan_pump();
 }
 
+std::size_t LoadQueue::size() const {
+    std::size_t keys = 0;
+    for (const auto& [index, lanes] : lanes_) keys += lanes.size();
+    return keys;
+}
+
 std::size_t LoadQueue::queries_ahead(const Rule& rule, Ticket::Lane lane) const {
     std::size_t queries = 0;
     for (const auto& [index, lanes] : lanes_) {

@@ -54,6 +54,7 @@ public:
     void remove(Ticket& ticket);
     /// One of the rule's queries has ended.
     void on_query_end(const Rule& rule);
+    [[nodiscard]] std::size_t size() const;
 
 private:
     struct Lanes {

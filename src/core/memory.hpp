@@ -33,6 +33,7 @@ public:
     void collect() { reclaimer_.collect(); }
 
     [[nodiscard]] std::size_t bytes() const;
+    [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
 private:
     enum QueueName : std::uintptr_t { trial, main, absent };

@@ -14,6 +14,7 @@ class RateLimit {
 public:
     /// 0 is no limit.
     void set_rate(unsigned per_second) { rate_ = per_second; }
+    [[nodiscard]] unsigned rate() const { return rate_; }
     /// Between two starts at the full rate.
     [[nodiscard]] Duration spacing() const { return rate_ == 0 ? Duration{} : Duration(1s) / rate_; }
 

@@ -34,6 +34,8 @@ struct RuleSettings {
     bool is_fed = false;
     /// It has an `exists` filter.
     bool has_filter = false;
+    /// For the HTTP face.
+    bool is_json = false;
 };
 
 /// A setting that cannot be used, by its name in the file and in the library.

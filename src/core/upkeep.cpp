@@ -14,10 +14,14 @@ constexpr double most_visits_a_tick = 4096;
 
 }  // namespace
 
-void Upkeep::add_rule(const Rule& rule) {
-    if (rule.is_standing()) standing_.push_back(&rule);
-    if (const auto period = rule.options.refresh; period > 0ms) {
-        shortest_refresh_ = std::min<Duration>(shortest_refresh_.value_or(period), period);
+void Upkeep::on_rules_changed() {
+    standing_.clear();
+    shortest_refresh_.reset();
+    for (const auto* const rule : context_.rules.all()) {
+        if (rule->is_standing()) standing_.push_back(rule);
+        if (const auto period = rule->options.refresh; period > 0ms) {
+            shortest_refresh_ = std::min<Duration>(shortest_refresh_.value_or(period), period);
+        }
     }
     plan();
 }

@@ -12,7 +12,7 @@ class Upkeep {
 public:
     Upkeep(Context& context, Flights& flights) : context_(context), flights_(flights), timer_(context.scheduler) {}
 
-    void add_rule(const Rule& rule);
+    void on_rules_changed();
     /// A reader has found the entry's refresh due.
     void on_due(const Entry& entry);
     /// Calls back with the keys that could not be loaded.

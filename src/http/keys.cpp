@@ -1,6 +1,6 @@
 #include "http/keys.hpp"
 
-#include <algorithm>
+
 
 #include "http/reading.hpp"
 
@@ -10,13 +10,6 @@ namespace {
 constexpr std::string_view keys_path = "/keys/";
 
 }  // namespace
-
-Keys::Keys(Engine& engine, Gate gate, std::vector<bool> is_json)
-    : engine_(engine), gate_(std::move(gate)), is_json_(std::move(is_json)) {
-    for (const auto& rule : engine.rules().all()) {
-        if (!rule->is_drop_in() && std::ranges::count(databases_, rule->db) == 0) databases_.push_back(rule->db);
-    }
-}
 
 void Keys::operator()(const Request& request, Connection& connection) const {
     const bool removes = request.method == Method::remove;
@@ -42,19 +35,16 @@ void Keys::operator()(const Request& request, Connection& connection) const {
 
 /// A URL names no database, so the earliest rule that has the key in its own database wins.
 const Rule* Keys::rule_of(std::string_view key) const {
-    const Rule* earliest = nullptr;
-    for (const auto db : databases_) {
-        const auto* const rule = engine_.rules().find({db, key});
-        if (rule != nullptr && !rule->is_drop_in() && (earliest == nullptr || rule->index < earliest->index)) {
-            earliest = rule;
-        }
+    const auto& rules = engine_.rules();
+    for (const auto* const rule : rules.all()) {
+        if (!rule->is_drop_in() && rule->pattern.matches(key) && rules.find({rule->db, key}) == rule) return rule;
     }
-    return earliest;
+    return nullptr;
 }
 
 void Keys::read(const Rule& rule, const std::string& key, const Request& request, Connection& connection) const {
     const Audience audience{.max_age = rule.http_max_age.value_or(0ms),
-                            .is_json = is_json_[rule.index],
+                            .is_json = rule.is_json,
                             .needs_token = gate_.guards_reading()};
     {
         const Pin pin;

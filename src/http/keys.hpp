@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+
 
 #include "core/engine.hpp"
 #include "http/connection.hpp"
@@ -11,8 +11,7 @@ namespace snowshed::http {
 /// The HTTP face: GET, HEAD and DELETE of /keys/KEY, for read-through rules. A `Service`; the engine outlives it.
 class Keys {
 public:
-    /// `is_json` says of each rule, in order, whether its values are JSON.
-    Keys(Engine& engine, Gate gate, std::vector<bool> is_json);
+    Keys(Engine& engine, Gate gate) : engine_(engine), gate_(std::move(gate)) {}
 
     void operator()(const Request& request, Connection& connection) const;
 
@@ -23,8 +22,7 @@ private:
 
     Engine& engine_;
     Gate gate_;
-    std::vector<bool> is_json_;
-    std::vector<Database> databases_;
+    
 };
 
 }  // namespace snowshed::http

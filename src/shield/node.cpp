@@ -39,13 +39,21 @@ OriginId Node::add_origin(std::string name, const OriginOptions& options) {
 
 const Rule& Node::add_rule(RuleSettings settings) {
     const auto& added = engine_.add_rule(std::move(settings));
-    if (!deployment_) return added;
+    track();
+    return added;
+}
+
+Expected<void> Node::replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules) {
+    return engine_.replace_rules(std::move(rules)).map([this] { track(); });
+}
+
+void Node::track() {
+    if (!deployment_) return;
     std::vector<std::string> prefixes;
     for (const auto& rule : engine_.rules().all()) {
         if (!rule->observe) prefixes.push_back(rule->pattern.prefix());
     }
     deployment_->track(std::move(prefixes));
-    return added;
 }
 
 void Node::note(const std::string& name, std::string value) {

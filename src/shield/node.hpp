@@ -27,6 +27,8 @@ public:
     OriginId add_origin(std::string name, const OriginOptions& options);
     /// Also has Redis report changes to the rule's keys.
     const Rule& add_rule(RuleSettings settings);
+    /// See Engine::replace_rules.
+    [[nodiscard]] Expected<void> replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules);
     /// Calls back, later, once the first attempt to reach Redis has ended, either way.
     void when_tried(Task done);
 
@@ -46,6 +48,7 @@ public:
 
 private:
     Node(net::Loop& loop, const Options& options);
+    void track();
 
     net::Loop& loop_;
     // The others call into the engine, so they go first.

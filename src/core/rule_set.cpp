@@ -1,0 +1,55 @@
+#include "core/rule_set.hpp"
+
+#include <cstring>
+
+namespace snowshed {
+namespace {
+
+constexpr std::size_t sieve_size = sizeof(std::uint32_t);
+
+std::uint32_t bytes_before(std::string_view text, std::size_t end) {
+    std::uint32_t bytes = 0;
+    std::memcpy(&bytes, text.data() + end - sieve_size, sieve_size);
+    return bytes;
+}
+
+}  // namespace
+
+const Rule& RuleSet::make(RuleSettings settings, const OriginOptions& origin_options) {
+    auto& rule = made_.at(made_count_);
+    rule = std::make_unique<const Rule>(std::move(settings), made_count_, origin_options);
+    ++made_count_;
+    if (rule->is_numbered()) has_numbered_ = true;
+    return *rule;
+}
+
+void RuleSet::Order::append(const Rule& rule) {
+    const auto& prefix = rule.pattern.prefix();
+    rules.at(size) = &rule;
+    if (prefix.size() >= sieve_size) sieves[size] = {static_cast<std::uint32_t>(prefix.size()), bytes_before(prefix, prefix.size())};
+    ++size;
+}
+
+void RuleSet::append(const Rule& rule) {
+    orders_.back().append(rule);
+}
+
+void RuleSet::replace(std::span<const Rule* const> rules) {
+    auto& order = orders_.emplace_back(rules.size());
+    for (const auto* const rule : rules) order.append(*rule);
+    order_.store(&order);
+}
+
+const Rule* RuleSet::find(KeyView key) const {
+    const auto& order = *order_.load();
+    const auto* const sieves = order.sieves.data();
+    for (std::size_t at = 0, size = order.size.load(); at < size; ++at) {
+        const auto [end, bytes] = sieves[at];
+        if (end != 0 && (key.name.size() < end || bytes_before(key.name, end) != bytes)) continue;
+        const auto* const rule = order.rules[at];
+        if (rule->db == key.db && rule->pattern.matches(key.name)) return key.name.starts_with(own_prefix) ? nullptr : rule;
+    }
+    return nullptr;
+}
+
+}  // namespace snowshed
