@@ -13,15 +13,6 @@ constexpr Seconds usual_spread = 10min;
 constexpr Seconds least_jitter = 2min;
 constexpr std::uint64_t gentle_keys_per_second = 1000;
 
-std::string glob_for(std::string_view prefix) {
-    std::string glob;
-    for (const char letter : prefix) {
-        if (std::string_view("*?[]\\").find(letter) != std::string_view::npos) glob += '\\';
-        glob += letter;
-    }
-    return glob + '*';
-}
-
 /// A rule cannot name a literal star, and a settings file holds only text.
 std::string rule_key_for(std::string_view prefix) {
     if (prefix.empty() || prefix.find('*') != std::string_view::npos) return {};
@@ -44,6 +35,15 @@ Proposal proposal_for(const Moment& moment, const Moment::Share& share) {
 }
 
 }  // namespace
+
+std::string glob_for(std::string_view prefix) {
+    std::string glob;
+    for (const char letter : prefix) {
+        if (std::string_view("*?[]\\").find(letter) != std::string_view::npos) glob += '\\';
+        glob += letter;
+    }
+    return glob + '*';
+}
 
 std::vector<Proposal> propose(std::span<const Moment> moments) {
     std::vector<std::pair<const Moment*, const Moment::Share*>> parts;

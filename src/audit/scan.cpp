@@ -68,7 +68,8 @@ private:
 
         std::vector<std::string_view> names;
         for (const auto& name : parts[1].elements()) {
-            if (!name.text().starts_with(own_prefix)) names.push_back(name.text());
+            if (name.text().starts_with(own_prefix)) continue;
+            if (!options_.is_wanted || options_.is_wanted(name.text())) names.push_back(name.text());
         }
         if (!names.empty()) {
             const auto visited =

@@ -13,6 +13,8 @@ namespace snowshed::audit {
 struct ScanOptions {
     redis::Url url;
     std::string match = "*";
+    /// If set, only the matching keys that it accepts are read.
+    std::function<bool(std::string_view key)> is_wanted{};
     /// Keys a second on each server. With or without it, a server rests for as long as it was kept busy.
     std::optional<std::uint64_t> rate{};
     /// Called after each batch with the keys read so far, and a guess from 0 to 1 at how much is done.

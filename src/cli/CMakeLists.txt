@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 snowshed_folder(cli PUBLIC snowshed_proxy snowshed_http snowshed_origins snowshed_feeds snowshed_drill snowshed_audit
-    PRIVATE PkgConfig::uv tomlplusplus::tomlplusplus)
+    snowshed_monitor PRIVATE PkgConfig::uv tomlplusplus::tomlplusplus)
 
 add_executable(snowshed main.cpp)
 snowshed_target(snowshed)

@@ -8,6 +8,7 @@
 #include "cli/warm_values.hpp"
 #include "core/joint.hpp"
 #include "http/keys.hpp"
+#include "monitor/routes.hpp"
 
 namespace snowshed::cli {
 namespace {
@@ -20,8 +21,8 @@ constexpr Millis drain_margin = 5s;
 tl::expected<std::unique_ptr<Daemon>, Remark> Daemon::start(Config config) {
     std::unique_ptr<Daemon> daemon(new Daemon(std::move(config)));
     // The admin port comes last, so that an answer from it means that the others are open.
-    for (const auto step :
-         {&Daemon::open_node, &Daemon::open_feeds, &Daemon::open_warmer, &Daemon::open_proxy, &Daemon::open_face, &Daemon::open_admin}) {
+    for (const auto step : {&Daemon::open_node, &Daemon::open_feeds, &Daemon::open_warmer, &Daemon::open_proxy,
+                            &Daemon::open_face, &Daemon::open_admin}) {
         if (const auto done = (*daemon.*step)(); !done) return tl::unexpected(done.error());
     }
     daemon->warm_when_settled();
@@ -97,22 +98,22 @@ Daemon::Started Daemon::open_http(const char* setting, const net::Endpoint& endp
 
 Daemon::Started Daemon::open_face() {
     if (!config_.http) return {};
-    return open_http("http", *config_.http, http::Keys(node_->engine(), {config_.token, *config_.http}),
-                     face_);
+    return open_http("http", *config_.http, http::Keys(node_->engine(), {config_.token, *config_.http}), face_);
 }
 
 Daemon::Started Daemon::open_admin() {
     if (!config_.admin) return {};
-    return open_http("admin", *config_.admin,
-                     http::Admin(node_->engine().rules(), phase_, {config_.token, *config_.admin},
-                                 [this] { return feeds_->samples(); }),
+    auto routes = monitor::routes(*node_, *threads_.front(), phase_,
+                                  [this] { return monitor::Background{feeds_->samples(), warmer_->statuses()}; });
+    return open_http("admin", *config_.admin, http::Admin(phase_, {config_.token, *config_.admin}, std::move(routes)),
                      admin_);
 }
 
 Daemon::Started Daemon::open_warmer() {
     warmer_ = std::make_unique<Warmer>(*node_, warmer_plans(config_, node_->engine().rules()), [this] {
         if (auto starting = http::Phase::starting; phase_.compare_exchange_strong(starting, http::Phase::ready)) {
-            log::info("ready: threads {}, memory {}, rules {}", config_.threads, format_size(config_.memory), config_.rules.size());
+            log::info("ready: threads {}, memory {}, rules {}", config_.threads, format_size(config_.memory),
+                      config_.rules.size());
         }
     });
     return {};

@@ -1,62 +1,46 @@
 #include "http/admin.hpp"
 
-#include <fmt/core.h>
-
-#include "base/text.hpp"
+#include <algorithm>
 
 namespace snowshed::http {
 namespace {
 
-std::string label_value(std::string_view text) {
-    std::string escaped;
-    for (const char letter : printable(text)) {
-        if (letter == '\\' || letter == '"') escaped += '\\';
-        escaped += letter;
-    }
-    return escaped;
+using Access = Route::Access;
+
+bool matches(std::string_view pattern, std::string_view path) {
+    return pattern.ends_with('*') ? path.starts_with(pattern.substr(0, pattern.size() - 1)) : path == pattern;
 }
 
-/// In Prometheus's text format.
-std::string metrics_page(const RuleSet& rules, const std::vector<Sample>& samples) {
-    std::string page;
-    for (const auto& [counter, name, help] : counter_table) {
-        page += fmt::format("# HELP snowshed_{0}_total {1}\n# TYPE snowshed_{0}_total counter\n", name, help);
-        for (const auto& rule : rules.all()) {
-            page += fmt::format("snowshed_{}_total{{rule=\"{}\",db=\"{}\"}} {}\n", name,
-                                label_value(rule->pattern.text()), rule->db, rule->counters.total(counter));
-        }
-    }
-    std::string_view last_name;
-    for (const auto& [name, help, label, text, value] : samples) {
-        if (std::exchange(last_name, name) != name) {
-            page += fmt::format("# HELP snowshed_{0} {1}\n# TYPE snowshed_{0} {2}\n", name, help,
-                                name.ends_with("_total") ? "counter" : "gauge");
-        }
-        page += fmt::format("snowshed_{}{{{}=\"{}\"}} {}\n", name, label, label_value(text), value);
-    }
-    return page;
+void answer_probe(Connection& connection, Phase phase) {
+    if (phase == Phase::ready) return connection.respond().status(Status::ok).explain("ok");
+    connection.respond().unavailable().explain(phase == Phase::starting ? "starting" : "draining");
 }
 
 }  // namespace
 
-void Admin::operator()(const Request& request, Connection& connection) const {
+Admin::Admin(const std::atomic<Phase>& phase, Gate gate, std::vector<Route> routes)
+    : gate_(std::move(gate)), routes_(std::move(routes)) {
     // Probes seldom carry a token, and these two tell nothing.
-    const bool is_probe = request.path == "/healthz" || request.path == "/readyz";
-    if (!is_probe && !gate_.lets_read(request, connection)) return;
+    routes_.push_back(
+        {"/healthz", [](const Request&, Connection& to) { answer_probe(to, Phase::ready); }, Access::open});
+    routes_.push_back({"/readyz", [&phase](const Request&, Connection& to) { answer_probe(to, phase); }, Access::open});
+}
 
-    auto response = connection.respond();
-    if (!is_probe && request.path != "/metrics") {
-        response.status(Status::not_found).explain("this port serves /healthz, /readyz and /metrics");
-    } else if (request.method != Method::get && request.method != Method::head) {
-        response.refuse_method("GET, HEAD");
-    } else if (!is_probe) {
-        response.status(Status::ok)
-            .header("Cache-Control", "no-store")
-            .body("text/plain; version=0.0.4; charset=utf-8", metrics_page(rules_, samples_()));
-    } else if (const auto phase = phase_.load(); request.path == "/readyz" && phase != Phase::ready) {
-        response.unavailable().explain(phase == Phase::starting ? "starting" : "draining");
+void Admin::operator()(const Request& request, Connection& connection) const {
+    const auto route =
+        std::ranges::find_if(routes_, [&](const Route& each) { return matches(each.path, request.path); });
+    const auto access = route == routes_.end() ? Access::read : route->access;
+    if (access == Access::read && !gate_.lets_read(request, connection)) return;
+    if (access == Access::change && !gate_.lets_change(request, connection)) return;
+
+    if (route == routes_.end()) {
+        connection.respond()
+            .status(Status::not_found)
+            .explain("no such page: the dashboard is at /, and the metrics at /metrics");
+    } else if (route->method != (request.method == Method::head ? Method::get : request.method)) {
+        connection.respond().refuse_method(route->method == Method::get ? "GET, HEAD" : "POST");
     } else {
-        response.status(Status::ok).explain("ok");
+        route->serve(request, connection);
     }
 }
 

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
+#include <string>
 #include <vector>
 
-#include "base/sample.hpp"
-#include "core/rule_set.hpp"
 #include "http/connection.hpp"
 #include "http/gate.hpp"
 
@@ -13,22 +11,29 @@ namespace snowshed::http {
 
 enum class Phase { starting, ready, draining };
 
-/// The admin port: /healthz, /readyz and /metrics. A `Service`; the rules and the phase outlive it.
+/// One resource of the admin port. No two have the same path.
+struct Route {
+    /// What the gate is asked before `serve` is called.
+    enum class Access { open, read, change };
+
+    /// A final `*` stands for any rest.
+    std::string path;
+    Service serve;
+    Access access = Access::read;
+    /// `get`, which takes HEAD too, or `post`.
+    Method method = Method::get;
+};
+
+/// The admin port: /healthz, /readyz and the routes that it is given. A `Service`; the phase outlives it.
 class Admin {
 public:
-    /// Called on any thread.
-    using Samples = std::function<std::vector<Sample>()>;
-
-    Admin(const RuleSet& rules, const std::atomic<Phase>& phase, Gate gate, Samples samples)
-        : rules_(rules), phase_(phase), gate_(std::move(gate)), samples_(std::move(samples)) {}
+    Admin(const std::atomic<Phase>& phase, Gate gate, std::vector<Route> routes);
 
     void operator()(const Request& request, Connection& connection) const;
 
 private:
-    const RuleSet& rules_;
-    const std::atomic<Phase>& phase_;
     Gate gate_;
-    Samples samples_;
+    std::vector<Route> routes_;
 };
 
 }  // namespace snowshed::http

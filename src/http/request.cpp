@@ -29,6 +29,7 @@ private:
     void on_request_impl(Verb verb, string_view, string_view target, int version, error_code&) override {
         request_.method = verb == Verb::get       ? Method::get
                           : verb == Verb::head    ? Method::head
+                          : verb == Verb::post    ? Method::post
                           : verb == Verb::delete_ ? Method::remove
                                                   : Method::other;
         request_.is_http_1_0 = version == 10;

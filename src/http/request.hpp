@@ -8,7 +8,7 @@
 
 namespace snowshed::http {
 
-enum class Method { get, head, remove, other };
+enum class Method { get, head, post, remove, other };
 
 /// The parts of a request that Snowshed looks at. The views point into the bytes that were parsed.
 struct Request {
