@@ -20,7 +20,8 @@ std::vector<std::string> take_names(std::string_view& text, char mark) {
         const bool is_doubled = is_inside && text.size() > 1 && text[0] == mark && text[1] == mark;
         if (is_doubled) text.remove_prefix(1);
         if (text.front() == mark && !is_doubled) {
-            if ((is_inside = !is_inside)) names.emplace_back();
+            is_inside = !is_inside;
+            if (is_inside) names.emplace_back();
         } else if (is_inside) {
             names.back() += text.front();
         }
