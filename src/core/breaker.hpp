@@ -7,11 +7,11 @@
 
 namespace snowshed {
 
-/// An origin's health, as the share of its concurrency that may be used. It halves with each failed or slow query
+/// The health of an origin or of one rule's queries, as the share of its concurrency that may be used. It halves with each failed or slow query
 /// and climbs a sixteenth with each good one. Below a sixteenth the breaker is open: one probe goes out a cool-down.
 ///
-/// Queries are told apart by their `subject`, a hash of their keys. While all failures have had one subject, the
-/// fault may be that key's, so other keys carry on.
+/// Queries are told apart by their `subject`: a rule, or a hash of their keys. While all failures have had one
+/// subject, the fault may be its own, so the others carry on.
 class Breaker {
 public:
     static constexpr Duration cool_down = 1s;
@@ -22,6 +22,7 @@ public:
     [[nodiscard]] bool is_open_to(std::uint64_t subject) const {
         return is_open() && lone_suspect_.value_or(subject) == subject;
     }
+    [[nodiscard]] bool is_open_to_all() const { return is_open() && !lone_suspect_; }
     [[nodiscard]] bool is_probe_due(Time now) const { return now >= next_probe_; }
     void start_probe(Time now) { next_probe_ = now + cool_down; }
 

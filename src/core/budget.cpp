@@ -60,19 +60,28 @@ void Budget::configure(const OriginOptions& options, unsigned nodes) {
 }
 
 OriginReport Budget::report() const {
-    return {.name = name_, .running = running_, .concurrency_share = share_, .rate_share = rate_.rate(),
-            .limit = breaker_.is_open() ? 0 : breaker_.limit(share_), .breaker_is_open = breaker_.is_open(), .failures = failures_,
-            .last_failure = last_failure_, .query_time = query_time_};
+    OriginReport report{.name = name_, .running = running_, .concurrency_share = share_, .rate_share = rate_.rate(),
+                        .limit = breaker_.limit(share_), .breaker_is_open = breaker_.is_open_to_all(), .failures = failures_,
+                        .last_failure = last_failure_, .query_time = query_time_};
+    for (const auto& [rule, health] : rules_) {
+        report.limit = std::min(report.limit, health.breaker.limit(share_));
+        report.breaker_is_open = report.breaker_is_open || health.breaker.is_open();
+    }
+    if (report.breaker_is_open) report.limit = 0;
+    return report;
 }
 
-Time Budget::next_permit(bool is_background, Time now) {
-    const auto limit = breaker_.limit(share_);
-    if (running_ >= (is_background ? part_of(limit, 2) : limit)) return Time::max();
+unsigned Budget::limit(RuleIndex rule) {
+    return breaker_.is_open_to_all() ? share_ : std::min(breaker_.limit(share_), rules_[rule].breaker.limit(share_));
+}
+
+Time Budget::next_permit(RuleIndex rule, bool is_background, Time now) {
+    if (running_ >= (is_background ? part_of(limit(rule), 2) : limit(rule))) return Time::max();
     return std::max(rate_.next_start(now), is_background ? background_rate_.next_start(now) : now);
 }
 
-bool Budget::can_meet(std::size_t queries_ahead, Duration time_left) const {
-    const auto limit = breaker_.limit(share_);
+bool Budget::can_meet(RuleIndex rule, std::size_t queries_ahead, Duration time_left) {
+    const auto limit = this->limit(rule);
     const auto ahead = static_cast<Duration::rep>(queries_ahead);
     const auto ends_needed = std::max<Duration::rep>(0, ahead + running_ + 1 - limit);
     const auto wait = std::max(usual_time_ * ends_needed / limit, rate_.spacing() * ahead);
@@ -80,21 +89,29 @@ bool Budget::can_meet(std::size_t queries_ahead, Duration time_left) const {
     return wait == Duration{} || wait + usual_time_ < time_left;
 }
 
-void Budget::record_success(std::uint64_t subject, Duration took) {
-    if (took > scaled(options_.timeout, slow_share)) return record_failure(subject, took, "its queries are slow");
+void Budget::record_success(RuleIndex rule, std::uint64_t subject, Duration took) {
+    if (took > scaled(options_.timeout, slow_share)) return record_failure(rule, subject, took, "its queries are slow");
     learn(took);
-    const bool was_open = breaker_.is_open();
+    if (breaker(rule).is_open()) {
+        log::info("origin {} answers again; its load is raised step by step", name_);
+        rules_[rule].closed_at = scheduler_.now();
+    }
     breaker_.succeed();
-    if (was_open) log::info("origin {} answers again; its load is raised step by step", name_);
+    rules_[rule].breaker.succeed();
 }
 
-void Budget::record_failure(std::uint64_t subject, Duration took, std::string_view cause) {
+void Budget::record_failure(RuleIndex rule, std::uint64_t subject, Duration took, std::string_view cause) {
     learn(took);
     ++failures_;
     last_failure_ = cause;
-    const bool was_open = breaker_.is_open();
-    breaker_.fail(subject, scheduler_.now());
-    if (!was_open && breaker_.is_open()) log::warning("origin {} gets one probe a second: {}", name_, cause);
+    const auto now = scheduler_.now();
+    // A probe that hung says nothing against the later one that succeeded.
+    if (now - took < rules_[rule].closed_at) return;
+    const bool was_open = breaker(rule).is_open();
+    breaker_.fail(rule, now);
+    rules_[rule].breaker.fail(subject, now);
+    if (was_open || !breaker(rule).is_open()) return;
+    log::warning("origin {} gets one probe a second{}: {}", name_, breaker_.is_open_to_all() ? "" : " for a failing rule", cause);
 }
 
 void Budget::learn(Duration took) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <snowshed/options.hpp>
 #include <string>
@@ -37,6 +38,8 @@ private:
 /// This node's share of what one origin may be asked.
 class Budget {
 public:
+    using RuleIndex = std::uint16_t;
+
     Budget(Scheduler& scheduler, std::string name, const OriginOptions& options);
 
     void share_among(unsigned nodes);
@@ -52,20 +55,30 @@ public:
     [[nodiscard]] const OriginOptions& options() const { return options_; }
     [[nodiscard]] unsigned concurrency_share() const { return share_; }
     [[nodiscard]] RateLimit& rate() { return rate_; }
-    [[nodiscard]] Breaker& breaker() { return breaker_; }
+    /// The one that rules on this rule's queries: the origin's if that is open to all, or else the rule's own. So one
+    /// rule whose query is broken does not take its origin from the others.
+    [[nodiscard]] Breaker& breaker(RuleIndex rule) { return breaker_.is_open_to_all() ? breaker_ : rules_[rule].breaker; }
 
     /// When a permit can next be taken. Time::max() if that takes the end of a running query.
     /// Background work gets at most half of the concurrency and of the rate.
-    [[nodiscard]] Time next_permit(bool is_background, Time now);
+    [[nodiscard]] Time next_permit(RuleIndex rule, bool is_background, Time now);
     /// Whether a query behind this many others can be expected to end in time.
-    [[nodiscard]] bool can_meet(std::size_t queries_ahead, Duration time_left) const;
+    [[nodiscard]] bool can_meet(RuleIndex rule, std::size_t queries_ahead, Duration time_left);
 
-    void record_success(std::uint64_t subject, Duration took);
-    void record_failure(std::uint64_t subject, Duration took, std::string_view cause);
+    void record_success(RuleIndex rule, std::uint64_t subject, Duration took);
+    void record_failure(RuleIndex rule, std::uint64_t subject, Duration took, std::string_view cause);
+    /// A reload has replaced the rule.
+    void forget(RuleIndex rule) { rules_.erase(rule); }
 
 private:
     friend class Permit;
+    struct RuleHealth {
+        Breaker breaker;
+        Time closed_at;
+    };
+
     void learn(Duration took);
+    [[nodiscard]] unsigned limit(RuleIndex rule);
 
     Scheduler& scheduler_;
     std::string name_;
@@ -75,6 +88,7 @@ private:
     RateLimit rate_;
     RateLimit background_rate_;
     Breaker breaker_;
+    std::map<RuleIndex, RuleHealth> rules_;
     Duration usual_time_{};
     Histogram query_time_;
     std::uint64_t failures_ = 0;

@@ -137,6 +137,9 @@ Expected<void> Engine::replace_rules(std::vector<std::variant<const Rule*, RuleS
     std::vector<const Rule*> order;
     order.reserve(rules.size());
     for (auto& rule : rules) order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule))) : std::get<const Rule*>(rule));
+    for (const auto* const old : rules_.all()) {
+        if (old->origin && std::ranges::count(order, old) == 0) parts_->context.budgets[*old->origin].forget(old->index);
+    }
     parts_->context.rules.replace(order);
     parts_->flights.overtake_disowned();
     parts_->context.copies.forget_disowned();
@@ -229,14 +232,14 @@ void Engine::warm(const Rule& rule, std::vector<std::string> keys, bool into_mem
     });
 }
 
-void Engine::borrow_permit(OriginId origin, Callback<std::shared_ptr<void>> done) {
+void Engine::borrow_permit(const Rule& rule, Callback<std::shared_ptr<void>> done) {
     const auto hand_over = [this, done = std::move(done)](std::shared_ptr<Permit> permit) mutable {
         if (!permit) return done(nullptr);
         const auto place = parts_->borrowed.insert(parts_->borrowed.end(), std::move(permit));
         done(std::shared_ptr<void>(this,
                                    [this, place](void*) { post([this, place] { parts_->borrowed.erase(place); }); }));
     };
-    post([this, origin, hand_over] { parts_->upkeep.borrow_permit(origin, {.call = hand_over}); });
+    post([this, &rule, hand_over] { parts_->upkeep.borrow_permit(rule, {.call = hand_over}); });
 }
 
 void Engine::begin_filter(const Rule& rule, Callback<Filters::Build> done) {

@@ -95,7 +95,7 @@ public:
               Callback<std::vector<std::string>> done);
     /// A background permit for a query that is no load. Null once the engine is closed. It may be dropped on any
     /// thread, while the engine lives.
-    void borrow_permit(OriginId origin, Callback<std::shared_ptr<void>> done);
+    void borrow_permit(const Rule& rule, Callback<std::shared_ptr<void>> done);
     /// Before and after the `exists` query. The filter holds `hash` of each key, and is null if the query failed.
     void begin_filter(const Rule& rule, Callback<Filters::Build> done);
     void finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter,

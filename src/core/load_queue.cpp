@@ -28,14 +28,15 @@ LoadQueue::~LoadQueue() {
 std::optional<std::string> LoadQueue::add(Ticket& ticket, Ticket::Lane lane, Duration time_left) {
     remove(ticket);
     const auto now = scheduler_.now();
-    if (budget_.breaker().is_open_to(ticket.hash) && !budget_.breaker().is_probe_due(now)) return open_breaker_cause();
+    const auto& breaker = budget_.breaker(ticket.rule->index);
+    if (breaker.is_open_to(ticket.hash) && !breaker.is_probe_due(now)) return open_breaker_cause();
 
     auto& lanes = lanes_[ticket.rule->index];
     lanes.rule = ticket.rule;
     auto& tickets = lanes.tickets[lane];
     const bool borrows = !ticket.lender.expired();
     const bool admitted = lane == Ticket::background || borrows || ticket.group != 0 ||
-                          budget_.can_meet(queries_ahead(*ticket.rule, lane), time_left);
+                          budget_.can_meet(ticket.rule->index, queries_ahead(*ticket.rule, lane), time_left);
     if (!admitted || tickets.size() >= most_tickets) {
         return fmt::format("origin {} is at its budget, and the wait would pass max_wait", budget_.name());
     }
@@ -91,7 +92,7 @@ LoadQueue::Choice LoadQueue::choose(Time now) {
         auto* const first = lane->front();
         const bool gathers = lanes.running > 0 && first->group == 0 && lanes.size() < lanes.rule->loader->batch_limit();
         const auto at = std::max(gathers ? first->since + longest_gathering : now,
-                                 budget_.next_permit(first->lane == Ticket::background, now));
+                                 budget_.next_permit(index, first->lane == Ticket::background, now));
         const auto order = [](const Ticket& ticket, Time start) {
             return std::tuple(start, -rank_of(*ticket.rule, ticket.lane), ticket.since);
         };
@@ -114,11 +115,11 @@ void LoadQueue::plan_pump() {
 
 void LoadQueue::pump() {
     pump_planned_ = false;
-    auto& breaker = budget_.breaker();
     while (true) {
         const auto now = scheduler_.now();
         const auto [first, at] = choose(now);
         if (first == nullptr) return;
+        auto& breaker = budget_.breaker(first->rule->index);
         if (breaker.is_open_to(first->hash) && !breaker.is_probe_due(now)) {
             remove(*first);
             handlers_.refuse(*first, open_breaker_cause());

@@ -147,7 +147,7 @@ void Loads::on_timeout(Batch& batch) {
                                    batch.rule.load_timeout.count());
     batch.renewal.cancel();
     batch.stop.request_stop();
-    budget.record_failure(batch.subject(), batch.rule.load_timeout, cause);
+    budget.record_failure(batch.rule.index, batch.subject(), batch.rule.load_timeout, cause);
     for (const auto& flight : batch.flights) {
         flight->failing = true;
         // Those who came later have time left for another attempt.
@@ -166,8 +166,8 @@ void Loads::on_result(LoadId id, LoadResult result) {
 
     const bool timed_out = batch.stop.stop_requested();
     const auto took = context_.scheduler.now() - batch.began;
-    if (!timed_out && result) budget.record_success(batch.subject(), took);
-    if (!timed_out && !result) budget.record_failure(batch.subject(), took, result.error().message);
+    if (!timed_out && result) budget.record_success(batch.rule.index, batch.subject(), took);
+    if (!timed_out && !result) budget.record_failure(batch.rule.index, batch.subject(), took, result.error().message);
     end(batch);
 
     std::vector<std::shared_ptr<Flight>> undecided;

@@ -100,21 +100,21 @@ void Upkeep::warm(const Rule& rule, std::vector<std::string> keys, bool into_mem
     joint.close();
 }
 
-void Upkeep::borrow_permit(OriginId origin, Callback<std::shared_ptr<Permit>> done) {
+void Upkeep::borrow_permit(const Rule& rule, Callback<std::shared_ptr<Permit>> done) {
     if (stopped_) return done(nullptr);
-    borrowers_.push_back({origin, std::move(done)});
+    borrowers_.push_back({&rule, std::move(done)});
     lend_permits();
     plan();
 }
 
 void Upkeep::lend_permits() {
     std::erase_if(borrowers_, [this](Borrower& borrower) {
-        auto& budget = context_.budgets[borrower.origin];
+        auto& budget = context_.budgets[*borrower.rule->origin];
         const auto now = context_.scheduler.now();
-        if (budget.next_permit(true, now) > now) return false;
-        if (budget.breaker().is_open()) {
-            if (!budget.breaker().is_probe_due(now)) return false;
-            budget.breaker().start_probe(now);
+        if (budget.next_permit(borrower.rule->index, true, now) > now) return false;
+        if (auto& breaker = budget.breaker(borrower.rule->index); breaker.is_open()) {
+            if (!breaker.is_probe_due(now)) return false;
+            breaker.start_probe(now);
         }
         auto permit = std::make_shared<Permit>(budget, true, nullptr);
         permit->use();

@@ -87,7 +87,7 @@ private:
 }  // namespace
 
 Expected<std::shared_ptr<void>> borrow_permit(Engine& engine, const Rule& rule, const std::stop_token& stop) {
-    auto permit = await<std::shared_ptr<void>>(stop, [&](auto done) { engine.borrow_permit(*rule.origin, std::move(done)); });
+    auto permit = await<std::shared_ptr<void>>(stop, [&](auto done) { engine.borrow_permit(rule, std::move(done)); });
     if (!permit || !*permit) return stopped();
     return std::move(*permit);
 }

@@ -167,13 +167,37 @@ TEST_F(Queue, BackgroundWorkTakesHalfThePermitsAtMost) {
 
 TEST_F(Queue, ShedsAtOnceWhatCouldNotEndInTimeLowPriorityFirst) {
     budget.share_among(100);
-    budget.record_success(0, 100ms);
+    budget.record_success(0, 0, 100ms);
     const auto& low = rule(1, Priority::low);
     std::uint64_t admitted = 0;
     while (add(low, admitted, Ticket::known, 450ms)) ++admitted;
     EXPECT_EQ(admitted, 4U);
     EXPECT_TRUE(add(rule(1, Priority::high), 9, Ticket::known, 450ms));
     EXPECT_EQ(launches_in(1s), "9") << "a share is never below one query";
+}
+
+TEST_F(Queue, OneBrokenRuleLeavesItsOriginToTheOthersButTwoFailingDoNot) {
+    const auto& broken = rule(1);
+    const auto& sound = rule(1);
+    for (std::uint64_t key = 0; key < 10; ++key) budget.record_failure(broken.index, key, 0s, "no such table");
+    EXPECT_FALSE(add(broken, 20));
+    for (const auto id : {1, 2, 3, 4}) EXPECT_TRUE(add(sound, id));
+    EXPECT_EQ(launches_in(1ms), "1|2|3|4");
+
+    budget.record_failure(sound.index, 1, 0s, "gone away");
+    time.run_for(Breaker::cool_down);
+    budget.breaker(sound.index).start_probe(time.now());
+    EXPECT_FALSE(add(rule(1), 21));
+}
+
+TEST_F(Queue, AProbeThatHungDoesNotReopenWhatALaterOneClosed) {
+    const auto& items = rule(1);
+    for (std::uint64_t key = 0; key < 10; ++key) budget.record_failure(items.index, key, 0s, "gone away");
+    time.run_for(2s);
+    budget.record_success(items.index, 1, 1ms);
+    time.run_for(1s);
+    for (std::uint64_t key = 0; key < 3; ++key) budget.record_failure(items.index, key, 2s, "no answer");
+    EXPECT_TRUE(add(items, 1));
 }
 
 TEST_F(Queue, ABorrowerRunsInItsLendersPlace) {

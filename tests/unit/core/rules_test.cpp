@@ -105,8 +105,10 @@ TEST(KeyPattern, AKeyMadeToBacktrackIsRefusedInLinearTime) {
 
 TEST(RuleSet, TheFirstMatchInTheDatabaseWinsAndSnowshedsOwnKeysMatchNone) {
     RuleSet rules;
-    const auto& first = rules.add({.pattern = *KeyPattern::parse("a:{id:int}")}, {});
-    const auto& wide = rules.add({.pattern = *KeyPattern::parse("*")}, {});
+    const auto& first = rules.make({.pattern = *KeyPattern::parse("a:{id:int}")}, {});
+    const auto& wide = rules.make({.pattern = *KeyPattern::parse("*")}, {});
+    rules.append(first);
+    rules.append(wide);
     EXPECT_EQ(rules.find({0, "a:1"}), &first);
     EXPECT_EQ(rules.find({0, "a:01"}), &wide);
     EXPECT_EQ(rules.find({0, ""}), &wide);
