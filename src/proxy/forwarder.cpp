@@ -9,10 +9,7 @@
 namespace snowshed::proxy {
 namespace {
 
-/// A larger command gets a connection of its own: it would hold others up, and Redis may close on it.
-constexpr std::size_t largest_shared_command = std::size_t{1} << 20U;
 constexpr unsigned most_random_draws = 100;
-
 
 }  // namespace
 
@@ -120,7 +117,8 @@ Step Forwarder::forward_with_care(const Call& call, std::optional<std::string_vi
         return Step::taken;
     }
     // WAIT counts the replicas that have this connection's last write, and the client's writes went on another.
-    if (call.command.name.starts_with("wait") && !pin_.takes_everything()) pin_.send_aside(redis::pulse_command("snowshed:wait"));
+    if (call.command.name.starts_with("wait") && !pin_.takes_everything())
+        pin_.send_aside(redis::pulse_command("snowshed:wait"));
     pin_.send_keyed(first_key.value_or(""), command, blocks ? Pinned::Expect::late_reply : Pinned::Expect::reply,
                     job->serial, [this, job](const auto& reply) { on_reply(job, reply); });
     return Step::taken;

@@ -12,6 +12,9 @@
 
 namespace snowshed::proxy {
 
+/// A larger command gets a connection of its own: it would hold others up, and Redis may close on it.
+inline constexpr std::size_t largest_shared_command = std::size_t{1} << 20U;
+
 class Forwarder {
 public:
     Forwarder(Conversation& conversation, PinHolder& pin) : conversation_(conversation), pin_(pin) {}

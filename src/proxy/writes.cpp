@@ -22,6 +22,12 @@ Step Writes::set(const Call& call) {
     const auto* const rule = call.args.size() > 2 ? conversation_.rule_of(call.args[1]) : nullptr;
     const auto form = rule != nullptr ? SetForm::parse(call.command, call.args) : std::nullopt;
     if (!form || form->is_special) return Step::not_mine;
+    // A script takes so long over a large value that the engine would take Redis for frozen.
+    const auto& upstream = conversation_.desk.upstream;
+    if (call.encoded.size() > largest_shared_command && rule->is_drop_in() && upstream &&
+        !upstream->outage(call.args[1])) {
+        return Step::not_mine;
+    }
     auto& engine = conversation_.desk.engine;
     const auto key = call.args[1];
     const auto bit = bit_of(engine.hash({rule->db, key}));
@@ -72,18 +78,22 @@ Step Writes::change_many(const Call& call) {
     const auto found = std::make_shared<std::int64_t>(0);
     const auto serial = reserve(key_bits, has_others ? effect::on_shared | effect::sent_write : 0);
     const Joint joint([this, serial, found, sets](const Expected<void>& ended) {
-        conversation_.replies.complete(serial, !ended ? errors::of(ended.error()) : sets ? std::string(resp::ok) : resp::integer(*found));
+        conversation_.replies.complete(serial, !ended ? errors::of(ended.error())
+                                               : sets ? std::string(resp::ok)
+                                                      : resp::integer(*found));
     });
     for (auto& write : writes) {
-        desk.engine.write(std::move(write), conversation_.callback<Expected<Written>>([found, part = joint.part()](const Expected<Written>& written) {
-            if (written && written->took_effect) ++*found;
-            part(written);
-        }));
+        desk.engine.write(std::move(write), conversation_.callback<Expected<Written>>(
+                                                [found, part = joint.part()](const Expected<Written>& written) {
+                                                    if (written && written->took_effect) ++*found;
+                                                    part(written);
+                                                }));
     }
     if (has_others) {
         desk.upstream->shared().send({conversation_.db, conversation_.protocol, others[1]}, resp::command(others),
                                      [found, part = joint.part()](const Expected<resp::Reply>& reply) {
-                                         if (reply && reply->is_error()) return part(Expected<void>(fail(Fault::redis, "{}", reply->text())));
+                                         if (reply && reply->is_error())
+                                             return part(Expected<void>(fail(Fault::redis, "{}", reply->text())));
                                          if (reply) *found += reply->integer();
                                          part(reply);
                                      });

@@ -7,7 +7,7 @@ from drop_in import pages, remember
 from harness import Certificates, Client, Error, encode, eventually
 
 SIGN_INS = [
-    "GET page:1 | PING | SELECT 1 | MULTI | GET | HELLO | HELLO 3 | HELLO 4 | CLIENT SETNAME a | SUBSCRIBE a",
+    "GET page:1 | PING | SELECT 1 | MULTI | HELLO 4 | CLIENT SETNAME a | SUBSCRIBE a",
     "AUTH wrong | GET page:1 | AUTH default wrong | AUTH nobody secret | AUTH | AUTH a b c | GET page:1",
     "AUTH secret | GET page:1 | AUTH wrong | GET page:1 | RESET | GET page:1 | AUTH default secret | GET page:1",
     "HELLO 3 AUTH default wrong | GET page:1 | HELLO 4 AUTH default secret | GET page:1 | HELLO 3 AUTH default",
@@ -45,6 +45,15 @@ def test_signing_in_gets_the_replies_of_redis_word_for_word(start_redis, start_d
     add_users(direct)
     add_users(behind)
     assert replies(daemon) == replies(direct)
+
+
+def test_a_stranger_is_refused_in_the_words_of_redis_7(start_redis, start_daemon, own):
+    redis = start_redis(password="secret")
+    if redis.version != (7, 0):
+        pytest.skip("other versions word these differently")
+    ours, theirs = (own(server.client(password=None)) for server in (start_daemon("", redis), redis))
+    commands = [["HELLO"], ["HELLO", 3], ["GET"], ["NOSUCH", "a"]]
+    assert ours.pipeline(commands) == theirs.pipeline(commands)
 
 
 def test_the_daemons_own_password_guards_a_redis_that_has_none(start_daemon, redis, own):

@@ -88,6 +88,17 @@ def test_a_fill_has_its_ttl_spread_downward(site, form):
     assert 890 * TTL < min(left) < 930 * TTL and 970 * TTL < max(left) <= 1000 * TTL
 
 
+def test_a_large_fill_is_protected_too_but_never_goes_through_a_script(site, own):
+    large = b"x" * (2 << 20)
+    assert site.client.pipeline([["GET", "page:1"], ["GET", "page:2"]]) == [None, None]
+    waiter = park(site.there, own(site.there.client()), ["GET", "page:1"])
+    site.there("DEL", "page:2")
+    before = site.redis.calls("psetex") + site.redis.calls("setex")
+    assert [site.client("SETEX", key, TTL, large) for key in ("page:1", "page:2")] == ["OK", "OK"]
+    assert site.redis.calls("psetex") + site.redis.calls("setex") == before + 2
+    assert waiter.read() == large and site.redis("GET", "page:2") is None
+
+
 def test_a_bulk_import_is_spread_without_any_miss(site):
     keys = [f"page:{number}" for number in range(2000)]
     assert site.client.pipeline(["SETEX", key, TTL, "a"] for key in keys) == ["OK"] * len(keys)
