@@ -197,7 +197,7 @@ private:
         watcher_->watch({.read = !ended_ && !full, .write = write_status_ == Status::wants_write || read_wants_write_});
     }
 
-    void close(std::string reason) {  // NOLINT(performance-unnecessary-value-param): outlives the transport
+    void close(std::string reason) {  // a copy, since it may be the transport's
         transport_.reset();
         watcher_.reset();
         lingering_.reset();
