@@ -52,10 +52,30 @@ void Greeter::apply(const Change& change) {
     if (change.name) conversation_.name = *change.name;
 }
 
-Step Greeter::try_on_redis(std::string_view command, Change change) {
+Step Greeter::try_on_redis(std::string_view command, Change change, std::optional<Login> login) {
     if (conversation_.must_wait(effect::all)) return Step::wait;
     if (const auto step = forwarder_.need_pin()) return *step;
     const auto serial = conversation_.replies.reserve(effect::barrier | effect::on_pinned);
+    // A HELLO that fails may have changed the connection's user or name first.
+    if (change.protocol) pin_.soil();
+    if (!login || login->user != "default" || conversation_.standing != Standing::stranger) {
+        send_change(command, std::move(change), serial);
+        return Step::taken;
+    }
+
+    // A default user with no password takes any, which would let anybody past ours. This form of AUTH refuses then.
+    pin_.send(
+        resp::command({"AUTH", login->password}), Pinned::Expect::reply, serial,
+        [this, serial, command = std::string(command), change = std::move(change)](const Expected<resp::Reply>& reply) {
+            if (reply && reply->is_error("ERR")) return conversation_.replies.complete(serial, errors::wrong_password);
+            if (!reply || reply->is_error()) return forwarder_.complete(serial, reply);
+            pin_.soil();
+            send_change(command, change, serial);
+        });
+    return Step::taken;
+}
+
+void Greeter::send_change(std::string_view command, Change change, Replies::Serial serial) {
     pin_.send(command, Pinned::Expect::reply, serial,
               [this, serial, change = std::move(change)](const Expected<resp::Reply>& reply) {
                   if (reply && !reply->is_error()) {
@@ -65,7 +85,6 @@ Step Greeter::try_on_redis(std::string_view command, Change change) {
                   }
                   forwarder_.complete(serial, reply);
               });
-    return Step::taken;
 }
 
 void Greeter::note_accepted(resp::Args args) {
@@ -92,13 +111,14 @@ Step Greeter::auth(const Call& call) {
         replies.send(errors::needless_password);
         return Step::taken;
     }
-    const auto standing = judge(args.size() == 3 ? args[1] : "default", args.back());
+    const Login login{args.size() == 3 ? args[1] : "default", args.back()};
+    const auto standing = judge(login.user, login.password);
     if (standing == Standing::other_user || conversation_.standing == Standing::other_user) {
-        return try_on_redis(call.encoded,
-                            {.standing = standing == Standing::trusted ? standing : Standing::other_user});
+        return try_on_redis(call.encoded, {.standing = standing == Standing::trusted ? standing : Standing::other_user},
+                            login);
     }
     if (standing == Standing::trusted) conversation_.standing = standing;
-    replies.send(standing == Standing::trusted ? resp::ok : refusal_of(args.size() == 3 ? args[1] : "default"));
+    replies.send(standing == Standing::trusted ? resp::ok : refusal_of(login.user));
     return Step::taken;
 }
 
@@ -113,8 +133,8 @@ tl::expected<Greeter::Hello, std::string> Greeter::read_hello(resp::Args args) c
     }
     for (std::size_t at = 2; at < args.size();) {
         if (same_word(args[at], "auth") && at + 2 < args.size()) {
-            hello.user = args[at + 1];
-            hello.change.standing = judge(hello.user, args[at + 2]);
+            hello.login = {args[at + 1], args[at + 2]};
+            hello.change.standing = judge(hello.login.user, hello.login.password);
             at += 3;
         } else if (same_word(args[at], "setname") && at + 1 < args.size()) {
             if (!is_valid_client_name(args[at + 1])) return refuse(errors::bad_client_name);
@@ -135,11 +155,11 @@ Step Greeter::hello(const Call& call) {
     };
     auto parsed = read_hello(call.args);
     if (!parsed) return refuse(parsed.error());
-    auto& [change, user, without_auth] = *parsed;
-    if (change.standing == Standing::stranger) return refuse(refusal_of(user));
+    auto& [change, login, without_auth] = *parsed;
+    if (change.standing == Standing::stranger) return refuse(refusal_of(login.user));
     if (change.standing.value_or(conversation_.standing) == Standing::stranger) return refuse(errors::hello_needs_auth);
     if (change.standing == Standing::other_user || conversation_.standing == Standing::other_user) {
-        return try_on_redis(call.encoded, std::move(change));
+        return try_on_redis(call.encoded, std::move(change), login);
     }
     if (conversation_.must_wait(in_redis)) return Step::wait;
     if (pin_.is_held()) return try_on_redis(resp::command(without_auth), std::move(change));

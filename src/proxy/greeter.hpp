@@ -27,9 +27,14 @@ private:
         std::optional<std::string> name;
     };
 
+    struct Login {
+        std::string_view user;
+        std::string_view password;
+    };
+
     struct Hello {
         Change change;
-        std::string_view user;
+        Login login;
         std::vector<std::string_view> without_auth;
     };
 
@@ -41,7 +46,8 @@ private:
     [[nodiscard]] std::string_view refusal_of(std::string_view user) const;
     void apply(const Change& change);
     /// Lets Redis decide, on the pinned connection.
-    Step try_on_redis(std::string_view command, Change change);
+    Step try_on_redis(std::string_view command, Change change, std::optional<Login> login = std::nullopt);
+    void send_change(std::string_view command, Change change, Replies::Serial serial);
     [[nodiscard]] std::string welcome() const;
 
     Conversation& conversation_;

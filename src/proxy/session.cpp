@@ -8,9 +8,29 @@
 namespace snowshed::proxy {
 namespace {
 
+/// The most that is kept, of input or of replies, for a client that has not signed in.
+constexpr std::size_t strangers_backlog = std::size_t{64} << 10U;
+
 enum class Kind : std::uint8_t {
-    other, get, get_many, get_and_expire, set, change_many, auth, hello, reset, quit, select, ping, info, client,
-    script, subscribe, monitor, transaction, replication,
+    other,
+    get,
+    get_many,
+    get_and_expire,
+    set,
+    change_many,
+    auth,
+    hello,
+    reset,
+    quit,
+    select,
+    ping,
+    info,
+    client,
+    script,
+    subscribe,
+    monitor,
+    transaction,
+    replication,
 };
 
 Kind kind_of(const resp::Command& command) {
@@ -45,7 +65,8 @@ Kind kind_of(const resp::Command& command) {
 
 /// The first words of a web request. A page in a browser can aim one at this port; Redis hangs up on them too.
 bool is_web_request(const Call& call) {
-    return call.command.has(resp::Flag::unknown) && (same_word(call.args[0], "post") || same_word(call.args[0], "host:"));
+    return call.command.has(resp::Flag::unknown) &&
+           (same_word(call.args[0], "post") || same_word(call.args[0], "host:"));
 }
 
 }  // namespace
@@ -72,7 +93,12 @@ std::size_t Session::on_data(std::string_view bytes) {
             rest.remove_prefix(taken);
             if (taken > 0) continue;
         }
-        parser_.set_trusted(conversation_.standing != Conversation::Standing::stranger);
+        const bool is_stranger = conversation_.standing == Conversation::Standing::stranger;
+        if (is_stranger && stream_.unsent() > strangers_backlog) {
+            end();
+            break;
+        }
+        parser_.set_trusted(!is_stranger);
         const auto status = parser_.parse(rest);
         is_parsing_ = status == Status::incomplete;
         if (is_parsing_) break;
@@ -98,7 +124,8 @@ Step Session::dispatch(const Call& call) {
     auto& replies = conversation_.replies;
     if (replies.has(effect::engine_read)) {
         // Whichever way it is read, a second read of the parked key is no sign that a loader is stuck.
-        const bool reads_one = call.args.size() >= 2 && (call.args.size() == 2 ? call.command.name.ends_with("get") : call.command.name == "getex");
+        const bool reads_one = call.args.size() >= 2 && (call.args.size() == 2 ? call.command.name.ends_with("get")
+                                                                               : call.command.name == "getex");
         conversation_.note_queued(reads_one ? conversation_.desk.engine.hash({conversation_.db, call.args[1]}) : 0);
     }
     auto step = offer(call);
@@ -126,7 +153,8 @@ Step Session::offer(const Call& call) {
     if (pin_.state.is_relaying) return connection_commands_.relay(call);
     if (pin_.state.in_transaction) return transactions_.add(call);
     // Redis refuses nearly everything from a subscriber in RESP2, in words of its own.
-    if (pin_.is_listening() && conversation_.protocol == resp::Protocol::resp2 && kind != Kind::subscribe) return Step::not_mine;
+    if (pin_.is_listening() && conversation_.protocol == resp::Protocol::resp2 && kind != Kind::subscribe)
+        return Step::not_mine;
 
     const bool is_shielded = !pin_.takes_everything();
     switch (kind) {
@@ -167,7 +195,8 @@ Step Session::offer(const Call& call) {
 
 void Session::stall() {
     is_stalled_ = true;
-    stream_.hold();
+    const bool is_stranger = conversation_.standing == Conversation::Standing::stranger;
+    stream_.hold(is_stranger ? strangers_backlog : net::Stream::read_ahead_limit);
 }
 
 void Session::on_progress() {
@@ -196,7 +225,8 @@ void Session::check_life() {
         return on_progress();
     }
     const bool has_work = life_ < Life::ending && (is_stalled_ || (stream_.has_input() && !is_parsing_));
-    const bool is_mid_request = life_ == Life::open && (is_parsing_ || pin_.state.in_transaction || pin_.state.is_watching);
+    const bool is_mid_request =
+        life_ == Life::open && (is_parsing_ || pin_.state.in_transaction || pin_.state.is_watching);
     if (!conversation_.replies.empty() || has_work || is_mid_request) return;
 
     leave();

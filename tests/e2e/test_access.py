@@ -1,5 +1,6 @@
 """Passwords, ACL users, unix sockets and TLS."""
 import ssl
+from contextlib import suppress
 
 import pytest
 
@@ -64,6 +65,34 @@ def test_the_daemons_own_password_guards_a_redis_that_has_none(start_daemon, red
     for attempt in (["AUTH", "wrong"], ["AUTH", "default", "wrong"], ["HELLO", 3, "AUTH", "default", "wrong"]):
         assert [reply.code for reply in stranger.pipeline([attempt, ["GET", "page:1"]])] == ["WRONGPASS", "NOAUTH"]
     assert stranger.pipeline([["AUTH", "secret"], ["GET", "page:1"]]) == ["OK", b"a"]
+
+
+@pytest.mark.parametrize("user", ["", "app"])
+def test_an_open_default_user_in_redis_is_no_way_past_the_password(start_daemon, redis, own, user):
+    redis("ACL", "SETUSER", "app", "on", ">secret", "~*", "&*", "+@all")
+    daemon = start_daemon(pages(), f"redis://{user}:secret@127.0.0.1:{redis.port}")
+    stranger = own(daemon.client())
+    for attempt in (["AUTH", "wrong"], ["AUTH", "default", "wrong"], ["HELLO", 3, "AUTH", "default", "wrong"]):
+        assert stranger(*attempt).startswith("WRONGPASS")
+        assert stranger("GET", "other").startswith("NOAUTH")
+    assert stranger.pipeline([["AUTH", user or "default", "secret"], ["GET", "other"]]) == ["OK", None]
+
+    redis("ACL", "SETUSER", "default", ">secret", ">second")
+    assert own(daemon.client(user="default", password="second"))("ACL", "WHOAMI") == b"default"
+
+
+def test_a_failed_hello_leaves_no_user_behind_for_the_next_client(start_daemon, redis, own):
+    add_users(redis)
+    daemon = start_daemon(pages(), redis, threads=1)
+    assert own(daemon.client())("HELLO", 2, "AUTH", "outsider", "out", "AUTH", "nobody", "x").code == "WRONGPASS"
+    assert own(daemon.client()).pipeline([["MULTI"], ["ACL", "WHOAMI"], ["EXEC"]])[2] == [b"default"]
+
+
+def test_a_stranger_that_takes_no_replies_is_cut_off(start_daemon, redis, own):
+    stranger = own(start_daemon("", redis, password="secret").client(password=None))
+    with suppress(ConnectionError):
+        stranger.write(b"PING\r\n" * 1_000_000)
+    assert stranger.read_until_closed().count(b"NOAUTH") < 1_000_000
 
 
 def test_a_stranger_cannot_send_a_large_command(start_redis, start_daemon, own):
