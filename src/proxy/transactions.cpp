@@ -4,11 +4,19 @@
 #include "proxy/errors.hpp"
 
 namespace snowshed::proxy {
+namespace {
 
-void Transactions::send(std::string_view command, std::optional<std::string_view> key) {
+constexpr std::string_view queued = "+QUEUED\r\n";
+
+}  // namespace
+
+void Transactions::send(std::string_view command, std::string_view if_lost, std::optional<std::string_view> key) {
     const bool binds = key && !pin_.is_bound();
     const auto serial = conversation_.replies.reserve(effect::on_pinned | (binds ? effect::barrier : 0));
-    const auto done = [this, serial](const auto& reply) { forwarder_.complete(serial, reply); };
+    const auto done = [this, serial, if_lost](const Expected<resp::Reply>& reply) {
+        if (!reply && !if_lost.empty()) return conversation_.replies.complete(serial, if_lost);
+        forwarder_.complete(serial, reply);
+    };
     if (key) return pin_.send_keyed(*key, command, Pinned::Expect::reply, serial, done);
     pin_.send(command, Pinned::Expect::reply, serial, done);
 }
@@ -38,25 +46,26 @@ Step Transactions::prepare(const Call& call) {
     if (name == "unwatch" && !pin_.is_held()) return Step::not_mine;
     // From here on reads go straight to Redis, and must find this client's writes there.
     if (conversation_.must_wait(effect::engine_write | effect::engine_read)) return Step::wait;
-    const bool defers = name == "multi" && conversation_.in_cluster();
-    const auto step = defers ? std::nullopt : forwarder_.need_pin(shard_key(call));
-    if (step == Step::wait) return Step::wait;
-    if (name == "multi") {
-        // Even if there is no connection: what the client has sent after MULTI must not run without it.
-        pin_.state.in_transaction = true;
-        open_ = std::make_shared<Open>(Open{.reply = {conversation_, pin_, greeter_},
-                                            .draw = conversation_.desk.random.fraction(),
-                                            .db = conversation_.db,
-                                            .is_begun = !defers});
-    }
-    if (step) return *step;
-    if (defers) {
-        conversation_.replies.send(resp::ok);
-        return Step::taken;
-    }
+    if (name == "multi") return begin(call);
+
+    if (const auto step = forwarder_.need_pin(shard_key(call))) return *step;
     if (name == "unwatch") pin_.end_transaction();
     if (name == "watch") pin_.state.is_watching = true;
-    send(call.encoded, shard_key(call));
+    send(call.encoded, {}, shard_key(call));
+    return Step::taken;
+}
+
+Step Transactions::begin(const Call& call) {
+    const bool defers = conversation_.in_cluster();
+    if (!defers && conversation_.must_wait(effect::on_shared)) return Step::wait;
+    const bool sends = !defers && pin_.hold(std::nullopt);
+    // Even if there is no connection: what the client has sent after MULTI must not run without it.
+    pin_.state.in_transaction = true;
+    open_ = std::make_shared<Open>(Open{.reply = {conversation_, pin_, greeter_},
+                                        .draw = conversation_.desk.random.fraction(),
+                                        .db = conversation_.db,
+                                        .is_begun = !defers});
+    sends ? send(call.encoded, resp::ok) : conversation_.replies.send(resp::ok);
     return Step::taken;
 }
 
@@ -65,8 +74,8 @@ Step Transactions::add(const Call& call) {
     const bool ends = (name == "exec" || name == "discard") && call.args.size() == 1;
     if (const auto step = open_->is_begun ? std::nullopt : choose_shard(call)) return *step;
     if (!pin_.is_held()) {
-        conversation_.replies.send(name == "discard" ? resp::ok : errors::transaction_lost);
-        pin_.state.in_transaction = !ends;
+        conversation_.replies.send(name == "exec" ? errors::transaction_lost : ends ? resp::ok : queued);
+        pin_.state.in_transaction = !ends && name != "exec";
         return Step::taken;
     }
     if (ends && name == "exec" && !open_->is_refused) return execute(call);
@@ -75,7 +84,7 @@ Step Transactions::add(const Call& call) {
     // Redis ends the transaction even when it refuses EXEC's arguments.
     pin_.end_transaction();
     if (!ends || name == "discard") {
-        send(call.encoded);
+        send(call.encoded, ends ? resp::ok : "");
     } else {
         pin_.send_aside(resp::command({"DISCARD"}));
         conversation_.replies.send("-EXECABORT Transaction discarded because of previous errors.\r\n");
@@ -99,7 +108,7 @@ Step Transactions::queue(const Call& call) {
         return *step;
     }
     (void)Observation(desk, open.db, call);
-    send(reshaped.empty() ? call.encoded : reshaped, shard_key(call));
+    send(reshaped.empty() ? call.encoded : reshaped, queued, shard_key(call));
     if (name == "multi" || name == "watch") return Step::taken;  // refused, and the transaction goes on
 
     open.reply.expect(call, open.footprint.filter);

@@ -3,6 +3,8 @@
 // Commands are queued in Redis as they come, so its replies are its own. Just before EXEC, a script for each rule's
 // key that was written joins the transaction, and its result is taken out of the reply: a fill that raced a delete
 // is dropped in the same atomic step that made it.
+//
+// Only EXEC reports a lost connection. A client that got an error for MULTI would never end the transaction.
 #pragma once
 
 #include "proxy/exec_reply.hpp"
@@ -32,12 +34,14 @@ private:
         bool is_begun = true;
     };
 
+    Step begin(const Call& call);
     Step queue(const Call& call);
     Step execute(const Call& call);
     void on_executed(Replies::Serial serial, Open& open, const Expected<resp::Reply>& reply);
     [[nodiscard]] std::optional<Step> choose_shard(const Call& call);
     [[nodiscard]] std::optional<std::string_view> shard_key(const Call& call) const;
-    void send(std::string_view command, std::optional<std::string_view> key = std::nullopt);
+    /// `if_lost` is the reply, in place of an error, should the connection break.
+    void send(std::string_view command, std::string_view if_lost, std::optional<std::string_view> key = std::nullopt);
 
     Conversation& conversation_;
     PinHolder& pin_;

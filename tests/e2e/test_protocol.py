@@ -152,6 +152,19 @@ def test_a_transaction_never_parks_and_takes_in_nothing_foreign(daemon, own):
     assert daemon.counter("parked") == 0
 
 
+@pytest.mark.parametrize("steps_before", [0, 1])
+def test_only_exec_reports_an_outage_so_that_no_client_is_left_inside_a_transaction(daemon, redis, own, steps_before):
+    client = own(daemon.client())
+    steps = [["MULTI"], ["INCR", "count"], ["EXEC"]]
+    replies = [client(*step) for step in steps[:steps_before]]
+    redis.kill()
+    replies += [client(*step) for step in steps[steps_before:]]
+    assert replies[:2] == ["OK", "QUEUED"] and replies[2].code == "TRYAGAIN"
+    assert client.pipeline([["MULTI"], ["INCR", "count"], ["DISCARD"], ["PING"]]) == ["OK", "QUEUED", "OK", "PONG"]
+    redis.start()
+    eventually(lambda: client("GET", "count") is None)
+
+
 def test_watch_sees_another_clients_write(daemon, own):
     client = own(daemon.client())
     remember(daemon, client, "page:1", b"1")
