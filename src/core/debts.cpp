@@ -20,7 +20,8 @@ void ignore(const Expected<void>& /*result*/) {}
 
 }  // namespace
 
-Debts::Debts(Context& context) : context_(context), keys_(0, context.hasher), retry_(context.scheduler) {}
+// Keys are hashed as text: the log's are here before the library names its rules, which changes the engine's hashes.
+Debts::Debts(Context& context) : context_(context), keys_(0, KeyHash{context.hasher.seed}), retry_(context.scheduler) {}
 
 void Debts::restore(const Journal::Opening& opening) {
     context_.copies.trust().lose(unmet_);
@@ -59,7 +60,8 @@ Journal::Record Debts::whole(const Key& prefix, bool owed) const {
     Journal::Record record{.key = prefix, .is_prefix = true, .owed = owed};
     record.prefix_size = static_cast<std::uint16_t>(prefix.name.size());
     for (const auto& rule : context_.rules.all()) {
-        if (rule->overlaps(prefix.view())) record.keep_until = std::max(record.keep_until, single(*rule, {}, owed, {}).keep_until);
+        if (rule->overlaps(prefix.view()))
+            record.keep_until = std::max(record.keep_until, single(*rule, {}, owed, {}).keep_until);
     }
     return record;
 }

@@ -38,6 +38,21 @@ TEST_F(Debts, AQueuedDeleteOutlivesTheProcess) {
     EXPECT_EQ(get("item:1", 1), "fresh new");
 }
 
+TEST_F(Debts, TheLogsDebtsOnTheLibrarysIntegerKeysAreKnownAndPaidOnce) {
+    cut_off(0, 2s);
+    EXPECT_EQ(del("item:1"), "queued");
+    auto& engine = nodes[0].emplace(time, &redis, machines[0], Engine::Options{}).engine;
+    engine.add_rule({.pattern = *KeyPattern::parse("item:{id:int}"),
+                     .options = items,
+                     .origin = engine.add_origin("shop", budget),
+                     .loader = origin.loader(batch_limit, 0),
+                     .typed = true});
+    EXPECT_TRUE(engine.has_debts());
+    pass(3s);
+    EXPECT_EQ(in_redis("item:1"), "nothing");
+    EXPECT_FALSE(engine.has_debts());
+}
+
 TEST_F(Debts, AnOldSnapshotLosesNoDeleteAndKeepsTheRest) {
     EXPECT_EQ(del("item:1"), "applied");
     nodes[0].reset();
