@@ -161,7 +161,9 @@ private:
         if (stream_ == nullptr) return;
         stream_->flush_planned_ = false;
         if (!transport_) return;
-        const bool was_backed_up = std::exchange(write_status_, Status::moved) != Status::moved;
+        // An owner may have paused over this much, even if a quick peer now takes it all at once.
+        const bool was_backed_up =
+            std::exchange(write_status_, Status::moved) != Status::moved || stream_->unsent() > kept_capacity;
         while (stream_->unsent() > 0 && write_status_ == Status::moved) {
             const auto step = transport_->write(std::string_view(stream_->output_).substr(stream_->sent_));
             stream_->sent_ += step.bytes;

@@ -94,7 +94,8 @@ void PinHolder::drop() {
 
 void PinHolder::on_unasked(std::string_view frame) {
     conversation_.replies.send_after(last_answered_, frame);
-    if (client_.unsent() > most_unsent_messages && pinned_->is_idle()) pinned_->hold();
+    const bool can_wait = pinned_->is_idle() || pinned_->awaits_late_reply();
+    if (client_.unsent() > most_unsent_messages && can_wait) pinned_->hold();
 }
 
 void PinHolder::on_client_drained() {

@@ -42,6 +42,8 @@ void Pinned::write(std::string_view command) {
 }
 
 void Pinned::send(std::string_view command, Expect expect, Done done) {
+    // Or the reply, held behind a slow subscriber's messages, would count as Redis's silence.
+    release();
     write(command);
     if (expect == Expect::subscription) write(resp::command({end_mark}));
     if (due_.empty()) silent_checks_ = 0;

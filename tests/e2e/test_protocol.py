@@ -268,6 +268,26 @@ def test_messages_reach_subscribers_in_order(daemon, own, protocol):
     assert subscriber.read() == [b"pmessage", b"sport.*", b"sport.chess", b"mate"]
 
 
+def test_a_subscriber_goes_on_after_large_messages(daemon, redis, own):
+    subscriber, publisher = own(daemon.client()), own(redis.client())
+    subscriber("SUBSCRIBE", "news")
+    for number in range(12):
+        message = bytes([number]) * 4_200_000
+        publisher("PUBLISH", "news", message)
+        assert subscriber.read()[2] == message
+
+
+def test_a_subscriber_that_is_behind_is_not_cut_off_for_its_ping(daemon, redis, own):
+    subscriber, message = own(daemon.client()), b"x" * 1_000_000
+    subscriber("SUBSCRIBE", "news")
+    own(redis.client()).pipeline([["PUBLISH", "news", message]] * 24)
+    eventually(lambda: b" omem=0 " in redis("CLIENT", "LIST", "TYPE", "pubsub"))
+    subscriber.send("PING")
+    time.sleep(3)  # longer than Redis may be silent
+    assert [subscriber.read()[0] for _ in range(25)] == [b"message"] * 24 + [b"pong"]
+    assert subscriber("PING") == [b"pong", b""]
+
+
 def test_a_resp3_subscriber_still_runs_commands_and_reads_its_writes(daemon, own):
     client = own(daemon.client(protocol=3))
     remember(daemon, client, "page:1", b"old")
