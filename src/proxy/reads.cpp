@@ -31,6 +31,7 @@ PlainGet read_plain_get(std::string_view input) {
         length = length * 10 + static_cast<std::size_t>(input[at] - '0');
     }
     if (length == 0 || input[at] != '\r' || input.size() < at + length + 4) return {};
+    if (input[at + 1] != '\n' || std::memcmp(input.data() + at + 2 + length, "\r\n", 2) != 0) return {};
     return {{input.data() + at + 2, length}, at + length + 4};
 }
 

@@ -98,6 +98,7 @@ RequestParser::Status RequestParser::parse_array(std::string_view input) {
         if (left > INT_MAX) return refuse("invalid multibulk length");
         if (left > most_untrusted_arguments && !trusted_) return refuse("unauthenticated multibulk length");
     }
+    bool is_tidy = input[at - 1] == '\n';
     for (; left > 0; --left) {
         const auto header = at;
         std::int64_t length = 0;
@@ -115,11 +116,19 @@ RequestParser::Status RequestParser::parse_array(std::string_view input) {
             return Status::incomplete;
         }
         args_.emplace_back(input.data() + at, bytes);
+        is_tidy = is_tidy && input[at - 1] == '\n' && input.substr(at + bytes, 2) == "\r\n";
         at += bytes + 2;
     }
     if (resumed) return parse_array(input);  // the earlier pieces may have moved: point at them again
     size_ = at;
     encoded_ = input.substr(0, at);
+    // Redis 7.0 skips line ends unread. Later servers hang up on a bad one, and so on all who share the connection.
+    if (!is_tidy) [[unlikely]] {
+        inline_command_.clear();
+        write_array(inline_command_, args_.size());
+        for (const auto arg : args_) write_bulk(inline_command_, arg);
+        encoded_ = inline_command_;
+    }
     return Status::complete;
 }
 

@@ -65,6 +65,12 @@ def test_inline_commands(daemon):
         assert [client.read() for _ in range(3)] == ["OK", b"a b", "PONG"]
 
 
+def test_bad_line_ends_never_reach_a_shared_connection(daemon, own):
+    client = own(daemon.client())
+    client.write(b"*2\r\n$3\r\nGET\r\n$1\r\na??" + b"*2\r\n$4\r\nINCR??$1\r?a\r\n")
+    assert [client.read(), client.read()] == [None, 1]
+
+
 def test_what_looks_like_http_is_dropped_and_harms_nobody(daemon, redis):
     with daemon.client() as bystander, daemon.client() as browser:
         assert bystander("SET", "a", 1) == "OK"

@@ -137,6 +137,13 @@ TEST(Request, InlineCommandsAreUnquotedAndPassedOnAsArrays) {
                 ElementsAre(Words{"ECHO", "a bA\n\"q", "c'\\n", "", "xy z"}));
 }
 
+TEST(Request, BadLineEndsAreNotPassedOn) {
+    for (const auto* const sloppy :
+         {"*1\r?$4\r\nPING\r\n", "*1\r\n$4\r?PING\r\n", "*1\r\n$4\r\nPING?\n", "*1\r\n$4\r\nPING\r?"}) {
+        for (const auto longest : {1UL, SIZE_MAX}) EXPECT_EQ(parse(sloppy, longest).encoded, command({"PING"}));
+    }
+}
+
 TEST(Request, BlankLinesAndEmptyArraysHaveNoArguments) {
     EXPECT_EQ(parse("\r\n  \n*0\r\n*-1\r\n").commands, std::vector<Words>(4));
 }
