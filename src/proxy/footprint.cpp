@@ -65,9 +65,10 @@ std::string Footprint::add(Desk& desk, Database db, const Call& call, double dra
 
         const bool follows_fill =
             touch(*rule, key, desk.engine.hash({db, key}), kind).kind == Kind::fill || key == last_filled;
-        if (!form || !form->ttl || command.name == "getex") continue;
-        // An NX here may be a lock, and an EXPIRE by itself means what it says.
-        if (form->value ? form->only_if_absent && rule->is_drop_in() : !follows_fill) continue;
+        if (!form || !form->ttl) continue;
+        // An NX here may be a lock, and an EXPIRE by itself means what it says. A loaded key needs its stale window.
+        const bool is_meant = form->value ? form->only_if_absent : !follows_fill || command.name == "getex";
+        if (is_meant && rule->is_drop_in()) continue;
         const auto start = form->ttl_is_absolute ? now : 0ms;
         const auto ttl = start + rule->shape_ttl(*form->ttl - start, draw);
         if (ttl != *form->ttl) reshaped = form->with_ttl(command, call.args, ttl);

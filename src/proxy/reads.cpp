@@ -118,6 +118,8 @@ Step Reads::get_and_expire(const Call& call) {
     // A time that has passed makes it a delete.
     if (rule == nullptr || (form->ttl_is_absolute && *form->ttl <= conversation_.desk.loop.unix_time()))
         return Step::not_mine;
+    // A loaded value's age is read from its TTL, so renewing that at every read would keep it fresh for ever.
+    if (!rule->is_drop_in()) return get({call.command, call.args.first(2), call.encoded});
     const auto hash = conversation_.desk.engine.hash({rule->db, call.args[1]});
     if (must_wait(bit_of(hash)) || conversation_.must_wait(effect::sent_rule_read)) return Step::wait;
     get_one(*rule, call.args[1], hash, {}, std::string(call.encoded));

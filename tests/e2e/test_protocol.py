@@ -1,7 +1,9 @@
 """Everything that is not a rule's business behaves as on Redis."""
 import socket
+import sqlite3
 import threading
 import time
+from contextlib import closing
 from random import Random
 
 import pytest
@@ -360,6 +362,34 @@ def test_large_values_and_long_pipelines(daemon, own):
     # Many clients write a whole pipeline before they read any of it.
     client("SET", "page:small", "x" * 200)
     assert client.pipeline([["INCR", "count"], ["GET", "page:small"]] * 100_000)[-2:] == [100_000, b"x" * 200]
+
+
+@pytest.fixture
+def loading_daemon(start_daemon, redis, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript("CREATE TABLE items (id INTEGER PRIMARY KEY, name); INSERT INTO items VALUES (1, 'a')")
+    return start_daemon(f"""
+        origin.shop.url = "sqlite:{tmp_path}/shop.db"
+        [[rule]]
+        key = "item:{{id:int}}"
+        origin = "shop"
+        query = "SELECT name FROM items WHERE id = :id"
+        value = "name"
+        ttl = "30m"
+        jitter = "0%"
+        stale_if_error = "2h"
+        """, redis)
+
+
+@pytest.mark.parametrize("command, fresh_for", [(["GETEX", "item:1", "EX", 600], 1800),
+                                                (["EXPIRE", "item:1", 600], 600)])
+def test_a_sliding_ttl_on_a_loaded_key_costs_no_queries(loading_daemon, redis, own, command, fresh_for):
+    client = own(loading_daemon.client())
+    assert client("GET", "item:1") == b"a"
+    for _ in range(5):
+        assert [client(*command), client("GET", "item:1")] in ([b"a", b"a"], [1, b"a"])
+    assert loading_daemon.counter("queries") == 1
+    assert fresh_for - 60 < redis("TTL", "item:1") - 7200 <= fresh_for
 
 
 def test_the_daemons_own_keys_are_hidden(daemon, redis, own):
