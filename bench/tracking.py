@@ -22,7 +22,7 @@ def spent(redis: Any) -> tuple[float, int, int]:
             info["total_commands_processed"])
 
 
-def measure(nodes: int) -> str:
+def measure(nodes: int) -> None:
     with ExitStack() as stack:
         redis = stack.enter_context(Redis())
         expiry = time.time() + 2 + IDLE_SECONDS + nodes / 10
@@ -36,13 +36,13 @@ def measure(nodes: int) -> str:
         time.sleep(0.2)
         end = spent(redis)
         lost = sum("No contact" in daemon.log() for daemon in daemons)
-        return (f"| {nodes} | {redis.info()['connected_clients'] - 1} | {(idle[2] - start[2]) / IDLE_SECONDS:.0f} "
-                f"| {(idle[0] - start[0]) / IDLE_SECONDS:.1%} | {(end[1] - idle[1]) / 1e6:.1f} MB "
-                f"| {(end[0] - idle[0]) * 1000:.0f} ms | {lost} |")
+        print(f"| {nodes} | {redis.info()['connected_clients'] - 1} | {(idle[2] - start[2]) / IDLE_SECONDS:.0f} "
+              f"| {(idle[0] - start[0]) / IDLE_SECONDS:.1%} | {(end[1] - idle[1]) / 1e6:.1f} MB "
+              f"| {(end[0] - idle[0]) * 1000:.0f} ms | {lost} |", flush=True)
 
 
 if __name__ == "__main__":
     print("| Nodes | Connections | Idle: commands a second | Idle: CPU | Expiry: sent | Expiry: CPU | Contacts lost |")
     print("|---" * 7 + "|")
     for count in map(int, sys.argv[1:] or ["0", "1", "10", "100"]):
-        print(measure(count), flush=True)
+        measure(count)
