@@ -62,8 +62,20 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
     }
     auto& flight = find_or_start(rule, std::move(key));
     if (flight.rule != &rule) [[unlikely]] {
-        // A reload has come between. The one that is still running ends first.
-        flight.on_end.emplace_back([this, &rule, waiter = std::move(waiter)](const Flight& ended) { read(rule, ended.key, waiter); });
+        // A reload has come between. The one that is still running ends first, if it does so within max_wait.
+        const auto next = std::make_shared<Waiter>(std::move(waiter));
+        const auto patience = std::make_shared<Timer>(context_.scheduler);
+        patience->after(rule.max_wait, [&rule, next] {
+            const auto& fallback = rule.options.fallback;
+            rule.counters.add(fallback ? Counter::fallback : Counter::timeout);
+            next->done({.outcome = fallback ? Outcome::fallback : Outcome::timeout,
+                        .bytes = std::make_shared<const std::string>(fallback.value_or("a load from before the reload has not ended"))});
+        });
+        flight.on_end.emplace_back([this, &rule, next, patience](const Flight& ended) {
+            if (!patience->pending()) return;
+            patience->cancel();
+            read(rule, ended.key, std::move(*next));
+        });
         return;
     }
     flight.passes_memory_by = false;

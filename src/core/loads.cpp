@@ -84,7 +84,8 @@ void Loads::claim(Batch& batch, const std::shared_ptr<Flight>& flight) {
     flight->group = 0;
     flight->lease = 0;
     flight->old_value_ends.reset();
-    if (access != Access::shared) return batch.flights.push_back(flight);
+    // A rule that a reload has replaced answers the reads that came before, and must store nothing.
+    if (access != Access::shared || !context_.rules.still_owns(rule, flight->key)) return batch.flights.push_back(flight);
 
     const Store::Claim claim{
         .token = context_.random() | 1U,

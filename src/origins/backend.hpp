@@ -49,6 +49,8 @@ public:
                                                                            const Source& source) = 0;
     /// Connects, and says what answered.
     [[nodiscard]] virtual Expected<std::string> check(Wait& wait) = 0;
+    /// See Origin::retire.
+    virtual void retire() = 0;
     /// Runs a query for ids, and hands over the key of each row.
     [[nodiscard]] virtual Expected<void> list(const KeyPattern& /*pattern*/, const std::string& /*query*/,
                                               const TakeKey& /*take*/, Wait& /*wait*/) {

@@ -21,6 +21,8 @@ public:
 
     [[nodiscard]] std::string safe_url() const override { return url_; }
 
+    void retire() override { backend_->retire(); }
+
     OrSettingFault<std::shared_ptr<Loader>> loader(const KeyPattern& pattern, const Source& source) override {
         return fetcher(pattern, source).map([this](std::unique_ptr<Fetcher> made) -> std::shared_ptr<Loader> {
             return std::make_shared<RuleLoader>(shared_from_this(), std::move(made));

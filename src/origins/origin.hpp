@@ -46,6 +46,8 @@ public:
     /// The keys of a query's rows: each placeholder is the column of its name, or else of its position. The query may
     /// run for ten minutes, and the list keeps the origin alive.
     [[nodiscard]] virtual KeyList list(const KeyPattern& pattern, const std::string& query) = 0;
+    /// Keeps no idle connection from now on. What is under way, or is still asked for, is not disturbed.
+    virtual void retire() = 0;
 };
 
 /// Takes `mysql://`, `mariadb://`, `postgres://`, `postgresql://`, `sqlite:PATH`, `http://` and `https://`. Does no

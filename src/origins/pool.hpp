@@ -31,7 +31,15 @@ public:
 
     void put(std::unique_ptr<Connection> connection) {
         const std::scoped_lock lock(mutex_);
-        idle_.push_back({std::move(connection), Clock::now()});
+        if (!is_retired_) idle_.push_back({std::move(connection), Clock::now()});
+    }
+
+    /// Closes the idle connections, and those that are put back from now on.
+    void retire() {
+        std::deque<Idle> closing;
+        const std::scoped_lock lock(mutex_);
+        is_retired_ = true;
+        closing.swap(idle_);
     }
 
 private:
@@ -42,6 +50,7 @@ private:
 
     std::mutex mutex_;
     std::deque<Idle> idle_;
+    bool is_retired_ = false;
 };
 
 }  // namespace snowshed::origins

@@ -19,6 +19,8 @@ struct WarmPlan {
     std::size_t limit = std::numeric_limits<std::size_t>::max();
     /// Otherwise the keys pass this node's memory by, unless there is no Redis to hold them.
     bool into_memory = false;
+    /// For a Warmer: the fleet's last warm-up does not count, since the list or the values have changed.
+    bool is_due = false;
 };
 
 struct WarmProgress {

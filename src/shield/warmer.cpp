@@ -112,7 +112,7 @@ Duration Warmer::warm_once(Job& job, const WarmPlan& plan, Duration& retry_after
         if (!is_routine) set_state(job, "another node is at it");
         return 200ms;
     }
-    if (turn == FleetJob::Turn::done) {
+    if (turn == FleetJob::Turn::done && (job.is_tried || !plan.is_due)) {
         if (!job.status.state.starts_with("done")) set_state(job, "done, by the fleet");
         mark_tried(job.is_tried);
         return between_passes;

@@ -76,6 +76,8 @@ public:
         return std::make_unique<PathFetcher>(url_, idle_, std::move(*path));
     }
 
+    void retire() override { idle_.retire(); }
+
     Expected<std::string> check(Wait& wait) override {
         return Client(url_).connect(wait).map([this] { return std::string(url_.tls ? "HTTP, over TLS" : "HTTP"); });
     }

@@ -19,6 +19,7 @@ public:
     explicit Connections(Driver driver) : driver_(std::move(driver)) {}
 
     [[nodiscard]] const Driver& driver() const { return driver_; }
+    void retire() { idle_.retire(); }
 
     Result run(const std::string& sql, std::span<const Argument> arguments, Wait& wait) {
         if (wait.is_over()) return failure(Cause::query);
@@ -128,6 +129,8 @@ public:
         if (!query) return bad_setting("query", "{}", query.error().message);
         return std::make_unique<QueryFetcher>(connections_, pattern, source, std::move(*query));
     }
+
+    void retire() override { connections_.retire(); }
 
     Expected<std::string> check(Wait& wait) override {
         const auto& driver = connections_.driver();
