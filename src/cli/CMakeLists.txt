@@ -1,8 +1,10 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
+pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
 
 snowshed_folder(cli PUBLIC snowshed_proxy snowshed_http snowshed_origins snowshed_feeds snowshed_drill snowshed_audit
-    snowshed_monitor PRIVATE PkgConfig::uv tomlplusplus::tomlplusplus)
+    snowshed_monitor PRIVATE Boost::json PkgConfig::curl PkgConfig::uv tomlplusplus::tomlplusplus)
 
 add_executable(snowshed main.cpp)
 snowshed_target(snowshed)

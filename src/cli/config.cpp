@@ -28,12 +28,20 @@ std::string why_unknown(std::string_view name) {
     if (find_setting<Config>(name) != nullptr) return "belongs at the top of the file, above the first [section]";
     if (find_setting<OriginConfig>(name) != nullptr) return "belongs under [origin.NAME]";
     if (find_setting<RuleConfig>(name) != nullptr) return "belongs under [[rule]]";
-    if (find_setting<FeedConfig>(name) != nullptr) return "belongs under [feed.NAME]";
+    // At the top, [[rules]] is a slip for [[rule]] and no stray setting of a feed.
+    const bool is_plural = std::is_same_v<Part, Config> && name == "rules";
+    if (find_setting<FeedConfig>(name) != nullptr && !is_plural) return "belongs under [feed.NAME]";
     std::vector<std::string_view> names;
     for (const auto& setting : settings_of<Part>()) names.push_back(setting.name);
     if (std::is_same_v<Part, Config>) names.insert(names.end(), {"origin", "rule", "feed"});
     const auto nearest = suggestion(name, names);
     return "unknown setting" + (nearest.empty() ? "; `snowshed settings` lists them all" : nearest);
+}
+
+std::string meaning_of(const Value& value) {
+    auto meaning = fmt::format("{}:{}(", value.text.size(), value.text);
+    for (const auto& child : value.children) meaning += fmt::format("{}={}", child.name, meaning_of(child));
+    return meaning + ")";
 }
 
 /// Takes each setting by itself. How they fit together is left to `settle`.
@@ -92,10 +100,12 @@ private:
         const auto* const setting = find_setting<Part>(entry.name);
         if (setting == nullptr) return faults_.push_back({entry.line, entry.name, why_unknown<Part>(entry.name)});
         const auto& binding = setting->binding;
-        const auto read = value_of(entry, binding.is_url, binding.is_compound).and_then([&](const Value& value) {
-            return binding.read(part, value);
-        });
-        part.given[entry.name] = {.line = entry.line, .text = entry.text, .readable = read.has_value()};
+        const auto value = value_of(entry, binding.is_url, binding.is_compound);
+        const auto read = value.and_then([&](const Value& given) { return binding.read(part, given); });
+        part.given[entry.name] = {.line = entry.line,
+                                  .text = entry.text,
+                                  .readable = read.has_value(),
+                                  .meaning = value.map(meaning_of).value_or("")};
         if (!read) faults_.push_back({entry.line, entry.name, read.error().message});
     }
 
@@ -155,10 +165,35 @@ tl::expected<Config, Faults> parse_config(std::string_view text, const std::file
     return tl::unexpected(std::move(faults));
 }
 
-std::optional<Config> load_config(const std::filesystem::path& file) {
+tl::expected<Config, Faults> read_config(const std::filesystem::path& file) {
     const auto text = read_text(file);
-    auto config = text ? parse_config(*text, file, Environment::of_this_process())
-                       : tl::unexpected(Faults{{.message = text.error().message}});
+    if (!text) return tl::unexpected(Faults{{.message = text.error().message}});
+    return parse_config(*text, file, Environment::of_this_process());
+}
+
+Expected<AdminAccess> load_admin_access(const std::filesystem::path& file) {
+    const auto refuse = [&](const Remark& fault) { return fail(Fault::input, "{}", to_string(fault, file)); };
+    const auto text = read_text(file);
+    if (!text) return refuse({.message = text.error().message});
+    auto root = parse_document(*text);
+    if (!root) return refuse(root.error());
+    std::erase_if(root->children, [](const Entry& entry) { return entry.name != "admin" && entry.name != "token"; });
+    Config config;
+    config.file = file;
+    Faults faults;
+    Reader(config, Environment::of_this_process(), faults).read_file(*root);
+    std::string why_no_token = "the file sets none";
+    for (const auto& fault : faults) {
+        if (fault.setting != "token") return refuse(fault);
+        why_no_token = to_string(fault, file);
+    }
+    if (!config.admin) return refuse(config.remark("admin", "is off, so the daemon takes no commands"));
+    if (printable(config.token) != config.token) return refuse(config.remark("token", "holds a control character"));
+    return AdminAccess{*config.admin, config.token, why_no_token};
+}
+
+std::optional<Config> load_config(const std::filesystem::path& file) {
+    auto config = read_config(file);
     if (config) return std::move(*config);
     for (const auto& fault : config.error()) fmt::print(stderr, "{}\n", to_string(fault, file));
     return std::nullopt;

@@ -26,6 +26,8 @@ struct Section {
         /// Before variables were replaced.
         std::string text;
         bool readable = false;
+        /// The whole value with its variables replaced, to tell whether it has changed. It may hold a secret.
+        std::string meaning{};
     };
 
     unsigned line = 0;
@@ -122,6 +124,18 @@ using Faults = std::vector<Remark>;
                                                         const Environment& environment);
 /// Reads the file in this process's environment. Prints its faults on standard error.
 [[nodiscard]] std::optional<Config> load_config(const std::filesystem::path& file);
+
+/// The same, but returns its faults.
+[[nodiscard]] tl::expected<Config, Faults> read_config(const std::filesystem::path& file);
+
+struct AdminAccess {
+    net::Endpoint endpoint;
+    std::string token;
+    std::string why_no_token;
+};
+
+/// Reads only `admin` and `token`, since an operator's shell may lack the variables of the other settings.
+[[nodiscard]] Expected<AdminAccess> load_admin_access(const std::filesystem::path& file);
 
 /// "FILE:LINE: SETTING: MESSAGE", safe for a terminal.
 [[nodiscard]] std::string to_string(const Remark& remark, const std::filesystem::path& file);

@@ -21,8 +21,8 @@ constexpr Millis drain_margin = 5s;
 tl::expected<std::unique_ptr<Daemon>, Remark> Daemon::start(Config config) {
     std::unique_ptr<Daemon> daemon(new Daemon(std::move(config)));
     // The admin port comes last, so that an answer from it means that the others are open.
-    for (const auto step : {&Daemon::open_node, &Daemon::open_feeds, &Daemon::open_warmer, &Daemon::open_proxy,
-                            &Daemon::open_face, &Daemon::open_admin}) {
+    for (const auto step :
+         {&Daemon::open_node, &Daemon::open_background, &Daemon::open_proxy, &Daemon::open_face, &Daemon::open_admin}) {
         if (const auto done = (*daemon.*step)(); !done) return tl::unexpected(done.error());
     }
     daemon->warm_when_settled();
@@ -38,6 +38,7 @@ Daemon::Daemon(Config config) : config_(std::move(config)) {
 
 Daemon::~Daemon() {
     admin_.reset();
+    control_.reset();
     face_.reset();
     proxy_.reset();
     feeds_.reset();
@@ -68,12 +69,24 @@ Daemon::Started Daemon::open_node() {
     return started;
 }
 
-Daemon::Started Daemon::open_feeds() {
+Daemon::Started Daemon::open_background() {
+    make_feeds();
+    make_warmer({});
+    return {};
+}
+
+// The old one waits for the node's thread as it ends, so it ends outside the lock.
+template <class Part>
+void Daemon::replace(std::unique_ptr<Part>& part, std::unique_ptr<Part> next) {
+    const std::scoped_lock lock(mutex_);
+    part.swap(next);
+}
+
+void Daemon::make_feeds() {
     std::vector<feeds::FeedSettings> settings;
     settings.reserve(config_.planned_feeds.size());
     for (const auto& planned : config_.planned_feeds) settings.push_back(planned.settings);
-    feeds_ = std::make_unique<feeds::Feeds>(*node_, *threads_.front(), std::move(settings));
-    return {};
+    replace(feeds_, std::make_unique<feeds::Feeds>(*node_, *threads_.front(), std::move(settings)));
 }
 
 Daemon::Started Daemon::open_proxy() {
@@ -103,30 +116,119 @@ Daemon::Started Daemon::open_face() {
 
 Daemon::Started Daemon::open_admin() {
     if (!config_.admin) return {};
-    auto routes = monitor::routes(*node_, *threads_.front(), phase_,
-                                  [this] { return monitor::Background{feeds_->samples(), warmer_->statuses()}; });
+    const auto warm_plans = [this] {
+        const std::scoped_lock lock(mutex_);
+        return warm_plans_;
+    };
+    control_ = std::make_unique<Control>(
+        node_->engine(), Control::Setup{config_.redis ? config_.redis->db : 0, config_.redis.has_value(), warm_plans});
+    auto routes = monitor::routes(*node_, *threads_.front(), phase_, [this] {
+        const std::scoped_lock lock(mutex_);
+        return monitor::Background{feeds_ ? feeds_->samples() : std::vector<Sample>(),
+                                   warmer_ ? warmer_->statuses() : std::vector<Warmer::Status>()};
+    });
+    std::ranges::move(control_->routes(), std::back_inserter(routes));
     return open_http("admin", *config_.admin, http::Admin(phase_, {config_.token, *config_.admin}, std::move(routes)),
                      admin_);
 }
 
-Daemon::Started Daemon::open_warmer() {
-    warmer_ = std::make_unique<Warmer>(*node_, warmer_plans(config_, node_->engine().rules()), [this] {
-        if (auto starting = http::Phase::starting; phase_.compare_exchange_strong(starting, http::Phase::ready)) {
-            log::info("ready: threads {}, memory {}, rules {}", config_.threads, format_size(config_.memory),
-                      config_.rules.size());
-        }
-    });
-    return {};
+void Daemon::make_warmer(const std::vector<std::size_t>& cold) {
+    const auto& rules = node_->engine().rules();
+    auto plans = warmer_plans(config_, rules);
+    for (auto& plan : plans.warm_ups) {
+        plan.is_due =
+            std::ranges::any_of(cold, [&](std::size_t position) { return rules.all()[position] == plan.rule; });
+    }
+    {
+        const std::scoped_lock lock(mutex_);
+        warm_plans_ = plans.warm_ups;
+    }
+    auto on_ready = [this, ready = fmt::format("ready: threads {}, memory {}, rules {}", config_.threads,
+                                               format_size(config_.memory), config_.rules.size())] {
+        auto starting = http::Phase::starting;
+        if (phase_.compare_exchange_strong(starting, http::Phase::ready)) log::info("{}", ready);
+    };
+    replace(warmer_, std::make_unique<Warmer>(*node_, std::move(plans), std::move(on_ready)));
 }
 
-// A feed with no saved position begins by invalidating its rules, which would undo a warm-up.
+// A feed with no saved position begins by invalidating its rules, which would undo a warm-up. So would a reload's
+// sweep.
 void Daemon::warm_when_settled() {
     threads_.front()->call([this] {
         const Joint waits([start = warmer_->starter()](const Expected<void>&) { start(); });
         node_->when_tried([part = waits.part()] { part(Expected<void>()); });
         feeds_->when_settled([part = waits.part()] { part(Expected<void>()); });
+        if (sweeps_ > 0) after_sweeps_.emplace_back([part = waits.part()] { part(Expected<void>()); });
         waits.close();
     });
+}
+
+Faults Daemon::find_obstacles(const Config& next) const {
+    auto faults = needing_restart(config_, next);
+    if (node_->engine().rules().made() + next.rules.size() > RuleSet::most_rules_ever) {
+        faults.push_back({.message = "so many rules have been replaced since the start that more take a restart"});
+    }
+    return faults;
+}
+
+void Daemon::reload() {
+    const auto file = config_.file;
+    auto next = read_config(file);
+    const auto faults = next ? find_obstacles(*next) : next.error();
+    for (const auto& fault : faults) log::error("{}", to_string(fault, file));
+    if (!faults.empty()) return log::error("not reloaded: the settings in force stay as they are");
+    for (const auto& warning : next->warnings) log::warning("{}", to_string(warning, file));
+    switch_to(std::move(*next));
+}
+
+void Daemon::switch_to(Config next) {
+    const auto succession = plan_succession(config_, next);
+    if (!succession.keeps_warmer) replace(warmer_, {});
+    if (!succession.keeps_feeds) replace(feeds_, {});
+    threads_.front()->call([&] {
+        replace_rules(next, succession);
+        for (const auto& prefix : succession.outdated) sweep(prefix);
+    });
+    for (const auto& origin : succession.retired) origin->retire();
+    config_ = std::move(next);
+    if (!succession.keeps_feeds) make_feeds();
+    if (!succession.keeps_warmer) {
+        make_warmer(succession.cold);
+        warm_when_settled();
+    }
+    log::info("reloaded: rules {}, of which new or changed {}", config_.rules.size(),
+              std::ranges::count(succession.kept, std::optional<std::size_t>()));
+}
+
+void Daemon::replace_rules(const Config& next, const Succession& succession) {
+    std::vector<OriginId> ids;
+    ids.reserve(next.origins.size());
+    for (const auto& origin : next.origins) ids.push_back(node_->add_origin(origin.name, origin.options));
+    const auto in_force = node_->engine().rules().all();
+    std::vector<std::variant<const Rule*, RuleSettings>> rules;
+    for (std::size_t position = 0; position < next.rules.size(); ++position) {
+        if (const auto kept = succession.kept[position]) {
+            rules.emplace_back(in_force[*kept]);
+            continue;
+        }
+        auto settings = next.rules[position].settings;
+        if (settings.origin) settings.origin = ids[*settings.origin];
+        rules.emplace_back(std::move(settings));
+    }
+    std::ignore = node_->replace_rules(std::move(rules));  // `find_obstacles` has seen that there is room.
+}
+
+// Until Redis has been swept, this node's reads of these keys pass it by.
+void Daemon::sweep(const Key& prefix) {
+    log::info("the keys that begin with \"{}\" are now loaded in another way, so they are invalidated", prefix.name);
+    ++sweeps_;
+    node_->engine().invalidate_prefix(prefix, {.call = [this](const Expected<Written>& written) {
+                                          if (!written)
+                                              log::error("old values may be left in Redis: {}",
+                                                         written.error().message);
+                                          if (--sweeps_ > 0) return;
+                                          for (const auto& task : std::exchange(after_sweeps_, {})) task();
+                                      }});
 }
 
 void Daemon::drain() {

@@ -37,9 +37,7 @@ Expected<Exit> serve(const Arguments& arguments) {
     auto daemon = Daemon::start(std::move(*config));
     if (!daemon) return fail(Fault::system, "{}", to_string(daemon.error(), file));
 
-    for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
-        log::warning("SIGHUP changes nothing: new settings take a restart");
-    }
+    for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) (*daemon)->reload();
     const auto impatience = set_of({SIGINT});  // Ctrl-C now ends the program at once
     pthread_sigmask(SIG_UNBLOCK, &impatience, nullptr);
     (*daemon)->drain();
@@ -51,7 +49,7 @@ Expected<Exit> serve(const Arguments& arguments) {
 }  // namespace
 
 Command serve_command() {
-    return {"serve", "Run the daemon until SIGTERM or SIGINT", {config_option}, serve};
+    return {"serve", "Run the daemon until SIGTERM or SIGINT; SIGHUP reloads", {config_option}, serve};
 }
 
 }  // namespace snowshed::cli

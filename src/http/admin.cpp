@@ -31,7 +31,7 @@ void Admin::operator()(const Request& request, Connection& connection) const {
         std::ranges::find_if(routes_, [&](const Route& each) { return matches(each.path, request.path); });
     const auto access = route == routes_.end() ? Access::read : route->access;
     if (access == Access::read && !gate_.lets_read(request, connection)) return;
-    if (access == Access::change && !gate_.lets_change(request, connection)) return;
+    if (access == Access::change && !gate_.lets_command(request, connection)) return;
 
     if (route == routes_.end()) {
         connection.respond()

@@ -42,6 +42,17 @@ bool Gate::lets_change(const Request& request, Connection& connection) const {
     return false;
 }
 
+// A form can set no header, and a script only after a preflight, which is never granted, or from what the browser takes
+// for this port's own origin. Even then the browser adds Origin.
+bool Gate::lets_command(const Request& request, Connection& connection) const {
+    if (!local_ || !token_.empty()) return lets_change(request, connection);
+    if (request.is_command && !request.is_from_page) return lets_read(request, connection);
+    connection.respond()
+        .status(Status::forbidden)
+        .explain("with no token set, this needs the header Snowshed-Command: 1, and no Origin header");
+    return false;
+}
+
 bool Gate::carries_token(const Request& request) const {
     constexpr std::string_view scheme = "Bearer ";
     auto given = request.authorization;

@@ -7,7 +7,7 @@
 
 namespace snowshed::http {
 
-/// Decides who may use a port. A change always needs the token; so does reading, if the port is beyond loopback.
+/// Decides who may use a port. A change needs the token; so does reading, if the port is beyond loopback.
 class Gate {
 public:
     Gate(std::string token, const net::Endpoint& port)
@@ -16,6 +16,8 @@ public:
     /// Each answers the request itself when it returns false.
     [[nodiscard]] bool lets_read(const Request& request, Connection& connection) const;
     [[nodiscard]] bool lets_change(const Request& request, Connection& connection) const;
+    /// For the admin port: as `lets_change`, but with no token set it lets in this machine's programs, and no web page.
+    [[nodiscard]] bool lets_command(const Request& request, Connection& connection) const;
 
     [[nodiscard]] bool guards_reading() const { return !local_; }
 

@@ -1,7 +1,5 @@
 #include "http/keys.hpp"
 
-
-
 #include "http/reading.hpp"
 
 namespace snowshed::http {
@@ -17,7 +15,8 @@ void Keys::operator()(const Request& request, Connection& connection) const {
     if (!request.path.starts_with(keys_path)) {
         return connection.respond().status(Status::not_found).explain("this port serves /keys/KEY");
     }
-    if (request.method == Method::other) return connection.respond().refuse_method("GET, HEAD, DELETE");
+    if (request.method == Method::other || request.method == Method::post)
+        return connection.respond().refuse_method("GET, HEAD, DELETE");
 
     static thread_local std::string key;
     if (!percent_decode(request.path.substr(keys_path.size()), key)) {
@@ -43,9 +42,8 @@ const Rule* Keys::rule_of(std::string_view key) const {
 }
 
 void Keys::read(const Rule& rule, const std::string& key, const Request& request, Connection& connection) const {
-    const Audience audience{.max_age = rule.http_max_age.value_or(0ms),
-                            .is_json = rule.is_json,
-                            .needs_token = gate_.guards_reading()};
+    const Audience audience{
+        .max_age = rule.http_max_age.value_or(0ms), .is_json = rule.is_json, .needs_token = gate_.guards_reading()};
     {
         const Pin pin;
         const auto now = Clock::now();

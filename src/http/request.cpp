@@ -34,6 +34,7 @@ private:
                                                   : Method::other;
         request_.is_http_1_0 = version == 10;
         auto path = std::string_view(target).substr(0, target.find('?'));
+        request_.query = std::string_view(target).substr(std::min(path.size() + 1, target.size()));
         if (const auto scheme = path.starts_with('/') ? std::string_view::npos : path.find("://");
             scheme != std::string_view::npos) {
             path.remove_prefix(scheme + 3);
@@ -43,7 +44,7 @@ private:
         request_.path = path;
     }
 
-    void on_field_impl(Field field, string_view, string_view value, error_code& error) override {
+    void on_field_impl(Field field, string_view name, string_view value, error_code& error) override {
         // A value that was folded over lines lies in a buffer of the parser's own. RFC 9112 lets a server refuse it.
         if (!value.empty() && !(std::less_equal()(bytes_.data(), value.data()) &&
                                 std::less()(value.data(), bytes_.data() + bytes_.size()))) {
@@ -58,6 +59,10 @@ private:
             request_.if_none_match = value;
         } else if (field == Field::transfer_encoding) {
             encoded_ = true;
+        } else if (field == Field::origin) {
+            request_.is_from_page = true;
+        } else if (same_word(name, "Snowshed-Command")) {
+            request_.is_command = true;
         }
     }
 

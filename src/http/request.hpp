@@ -15,9 +15,14 @@ struct Request {
     Method method = Method::other;
     /// Still percent-encoded, without its query.
     std::string_view path;
+    std::string_view query;
     std::string_view host;
     std::string_view authorization;
     std::string_view if_none_match;
+    /// It has an Origin header, as a browser's POST does.
+    bool is_from_page = false;
+    /// It has a Snowshed-Command header.
+    bool is_command = false;
     bool is_http_1_0 = false;
     bool keep_alive = false;
 };

@@ -133,6 +133,6 @@ def test_serve_outlives_sighup_and_ends_cleanly(start_daemon, number):
     with Client(daemon.port) as idle:
         daemon.send_signal(signal.SIGHUP)
         daemon.send_signal(signal.SIGPIPE)
-        eventually(lambda: "restart" in daemon.log())
+        eventually(lambda: "reloaded: " in daemon.log())
         assert idle("PING") == "PONG"
         assert daemon.stop(number) == 0
