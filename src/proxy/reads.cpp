@@ -57,7 +57,8 @@ std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
     std::array<std::uint64_t, most_at_once> hashes;
     auto& engine = conversation_.desk.engine;
     auto& replies = conversation_.replies;
-    if ((gets[0] = read_plain_get(input)).size == 0) return 0;
+    gets[0] = read_plain_get(input);
+    if (gets[0].size == 0) return 0;
 
     const Pin pin;
     std::size_t count = 0;
