@@ -21,6 +21,7 @@ add_dependencies(snowshed snowshed_library) # so that building the program is en
 install(TARGETS snowshed RUNTIME COMPONENT program)
 install(FILES deploy/snowshed.service DESTINATION lib/systemd/system COMPONENT program)
 install(FILES LICENSE RENAME copyright TYPE DOC COMPONENT program)
+install(FILES ${SNOWSHED_CHART_JS_LICENCE} RENAME copyright.chart.js TYPE DOC COMPONENT program)
 install(FILES CHANGELOG.md TYPE DOC COMPONENT program)
 install(DIRECTORY docs deploy TYPE DOC COMPONENT program PATTERN debian EXCLUDE PATTERN Dockerfile* EXCLUDE)
 

@@ -1,6 +1,7 @@
 #include "monitor/routes.hpp"
 
 #include "audit/json.hpp"
+#include "monitor/assets.hpp"
 #include "monitor/forecaster.hpp"
 #include "monitor/pages.hpp"
 
@@ -15,6 +16,15 @@ constexpr std::string_view json_type = "application/json";
 
 void send(http::Response response, std::string_view type, std::string_view body) {
     response.status(http::Status::ok).header("Cache-Control", "no-store").body(type, body);
+}
+
+void send(http::Response response, const Asset& asset) {
+    response.status(http::Status::ok)
+        .header("Cache-Control", "no-cache")
+        .header("Content-Security-Policy",
+                "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+                "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+        .body(asset.type, asset.bytes);
 }
 
 class Monitor {
@@ -79,6 +89,11 @@ std::vector<http::Route> routes(Node& node, net::LoopThread& thread, const std::
     all.push_back({"/metrics", [monitor](const Request&, Connection& to) { monitor->metrics(to); }});
     all.push_back({"/status", [monitor](const Request&, Connection& to) { monitor->status(to); }});
     all.push_back({"/forecast", [monitor](const Request&, Connection& to) { monitor->forecast(to); }});
+    // A browser cannot send the token until the page has asked for it, and the files tell nothing.
+    for (const auto& asset : assets()) {
+        all.push_back({std::string(asset.path), [&asset](const Request&, Connection& to) { send(to.respond(), asset); },
+                       http::Route::Access::open});
+    }
     return all;
 }
 
