@@ -47,12 +47,14 @@ void Loads::conclude(Flight& flight, Loaded loaded) {
 
 void Loads::store(Flight& flight, const Copy& copy) {
     const auto& rule = *flight.rule;
+    // The old value may run out while the new one travels, and that would cost a second load.
+    constexpr Duration on_the_way = 20ms;
     const Store::Conclusion conclusion{
         .token = flight.lease,
         .kind = copy.bytes ? Kind::value : Kind::missing,
         .bytes = copy.bytes ? std::string_view(*copy.bytes) : std::string_view(),
         .lasts = to_millis(copy.validity.fresh_until - copy.born) + (copy.bytes ? rule.window : 0ms),
-        .old_value_expired = flight.old_value_ends && context_.scheduler.now() >= *flight.old_value_ends &&
+        .old_value_expired = flight.old_value_ends && context_.scheduler.now() + on_the_way >= *flight.old_value_ends &&
                              !context_.copies.trust().is_ended(flight.load.contact)};
     const auto on_stored = [this, kept = flight.shared_from_this(), copy, before = flight.load](Expected<bool> stored) {
         auto& ended = *kept;
