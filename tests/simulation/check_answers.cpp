@@ -173,8 +173,12 @@ private:
             return other.key == write.key && &other != &write && other.ended >= missing.began - 50ms &&
                    other.began <= heard;
         };
+        const auto shows_it_held = [&](const Read& read) {
+            return read.key == write.key && read.began == read.ended && read.answer.outcome == Outcome::missing &&
+                   read.began > missing.began && read.began < write.began;
+        };
         return plan_.memory >= 1 << 20 && is_calm(history_, missing.began, heard) &&
-               std::ranges::none_of(history_.writes, hides_it);
+               std::ranges::none_of(history_.writes, hides_it) && std::ranges::any_of(history_.reads, shows_it_held);
     }
 
     /// Redis has no record of the nil, its node did not hear of the write in time, and no mark tells of the write.

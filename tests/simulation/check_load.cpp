@@ -59,6 +59,12 @@ void check_budget(const Plan& plan, const History& history, std::size_t process)
 Time serves_until(const Plan& plan, const History& history, std::size_t key, const Query& query) {
     const auto running_until = std::min(query.ended, query.began + plan.origin.timeout);
     if (!query.succeeded || query.ended != running_until) return running_until;
+    // The push for the last store may have crossed this claim, and makes the old value's expiry look like a delete.
+    const auto ends_just_before = [&](const Query& other) {
+        return other.ended <= query.began && query.began - other.ended < in_transit && other.succeeded &&
+               std::ranges::count(other.keys, plan.keys[key].name) > 0;
+    };
+    if (std::ranges::any_of(history.queries, ends_just_before)) return running_until;
     const auto& options = plan.cache_of(key).options;
     const auto& sources = history.sources[key];
     const auto source = std::ranges::find_if(
