@@ -171,6 +171,9 @@ void Warmer::keep_hot_list(const std::stop_token& stop) {
         const auto* const rule = node_.engine().rules().find(key.view());
         if (rule != nullptr && !rule->is_drop_in()) by_rule[rule].push_back(key.name);
     }
+    for (const auto* const rule : node_.engine().rules().all()) {
+        if (rule->is_standing()) by_rule[rule] = {rule->pattern.prefix()};
+    }
     // Once each, and not for long: readiness waits for this.
     const auto deadline = Clock::now() + 10s;
     for (auto& [rule, keys] : by_rule) {

@@ -150,7 +150,7 @@ def test_keys_that_never_expire_are_refreshed_unread_and_outlast_the_database(it
                       query=f"SELECT {items.table}_served(id, name, delay, broken) AS name FROM {items.table} LIMIT 1")
     listed = items.rule("listed", batched=True, **never) + f"warm = {inline({'query': 'SELECT 3'})}\n"
     daemon = start_daemon(items.origin() + items.rule(**never) + home + listed, redis=redis)
-    eventually(lambda: redis("GET", "home") == b"v1")
+    assert redis("GET", "home") == b"v1"
     assert daemon("GET", "item:2") == b"v2"
     assert redis("TTL", "item:2") > 9 * 365 * 86400
 
