@@ -101,7 +101,7 @@ const std::vector<Setting<Config>>& settings_of() {
          "Where Redis clients connect: `HOST:PORT` or `unix:PATH`. Beyond loopback it needs a password, Redis's or "
          "`password`."},
         {"admin", top<AddressOrOff>(&Config::admin),
-         "The address of `/metrics`, `/healthz` and `/readyz`, or `off`. Beyond loopback it needs `token`."},
+         "The address of the dashboard, `/metrics` and the probes, or `off`. Beyond loopback it needs `token`."},
         {"http", top<AddressOrOff>(&Config::http),
          "The address of `/keys/KEY`, for read-through rules. Beyond loopback it needs `token`."},
         {"password", top<Secret>(&Config::password),
@@ -115,7 +115,8 @@ const std::vector<Setting<Config>>& settings_of() {
         {"tls_ca", top<Path>(&Config::tls, &net::TlsFiles::authority),
          "PEM authorities. With it, clients of `listen` must present a certificate that one of them signed."},
         {"state_dir", top<Path>(&Config::state_dir),
-         "The folder of the invalidation log and the list of hottest keys, one for each daemon. It has to outlast restarts.",
+         "The folder of the invalidation log and the list of hottest keys, one for each daemon. It has to outlast "
+         "restarts.",
          "a folder named after `listen`, in the first of `$STATE_DIRECTORY`, `/var/lib/snowshed` for root, "
          "`$XDG_STATE_HOME/snowshed` and `~/.local/state/snowshed`"},
         {"memory", top<Size>(&Config::memory), "The size of the memory tier, at least `1MiB`."},
@@ -186,8 +187,14 @@ const std::vector<Setting<RuleConfig>>& settings_of() {
          {},
          read_through},
         {"ttl", cache<PeriodOrRange>(&CacheOptions::ttl),
-         "How long a value is fresh: `30m`, which `jitter` shortens, a range to draw from, `30m..40m`, or `never`, which needs `refresh`, `watch` or a feed.", "required", read_through},
-        {"refresh", cache<Period>(&CacheOptions::refresh), "With `ttl = \"never\"`: how often values are reloaded, in the background.", {}, read_through},
+         "How long a value is fresh: `30m`, which `jitter` shortens, a range to draw from, `30m..40m`, or `never`, "
+         "which needs `refresh`, `watch` or a feed.",
+         "required", read_through},
+        {"refresh",
+         cache<Period>(&CacheOptions::refresh),
+         "With `ttl = \"never\"`: how often values are reloaded, in the background.",
+         {},
+         read_through},
         {"jitter", cache<Share>(&CacheOptions::jitter),
          "The largest share that is cut from a TTL at random, so that keys do not expire together. Not with a range. "
          "A drop-in rule leaves TTLs under 10 s alone."},
@@ -217,11 +224,18 @@ const std::vector<Setting<RuleConfig>>& settings_of() {
         {"watch", compound(stored<RuleConfig, Watches>(&RuleConfig::watches)),
          "The tables whose changes invalidate the keys: `\"products\"`, `{ table = \"prices\", id = \"product_id\" }` "
          "with a column for each placeholder of another name, or a list of these. See [feeds](feeds.md)."},
-        {"warm", compound(stored<RuleConfig, WarmFrom>(&RuleConfig::warm)),
-         "The ids to load before traffic comes, most valuable first: `{ query = \"SELECT id …\" }` or `{ file = \"ids.csv\" }`, "
-         "each with an optional `limit`. See [warming](warming.md).", {}, read_through},
-        {"exists", as_written("exists", stored<RuleConfig, Text>(&RuleConfig::exists)),
-         "A query for every id. Other ids are then missing without a query. It needs `watch` or a feed.", {}, read_through},
+        {"warm",
+         compound(stored<RuleConfig, WarmFrom>(&RuleConfig::warm)),
+         "The ids to load before traffic comes, most valuable first: `{ query = \"SELECT id …\" }` or `{ file = "
+         "\"ids.csv\" }`, "
+         "each with an optional `limit`. See [warming](warming.md).",
+         {},
+         read_through},
+        {"exists",
+         as_written("exists", stored<RuleConfig, Text>(&RuleConfig::exists)),
+         "A query for every id. Other ids are then missing without a query. It needs `watch` or a feed.",
+         {},
+         read_through},
         {"http_max_age", rule<Optional<Period>>(&RuleSettings::http_max_age),
          "How long nginx, a CDN or a browser may keep a value without asking again; never past the value's own TTL. "
          "An invalidation does not reach them.",

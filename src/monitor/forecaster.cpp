@@ -35,8 +35,12 @@ std::map<Database, std::string> common_prefixes(const RuleSet& rules) {
 /// Fleets with other rules may share the Redis, and take turns of their own.
 Key turn_key(const RuleSet& rules) {
     std::string all;
-    for (const auto* const rule : rules.all()) all += fmt::format("{}:{}\n", rule->db, rule->pattern.text());
-    return {rules.all().front()->db, fmt::format("{}forecast:1:{:x}", own_prefix, std::hash<std::string>()(all))};
+    Database db = 0;
+    for (const auto* const rule : rules.all()) {
+        all += fmt::format("{}:{}\n", rule->db, rule->pattern.text());
+        db = rule->db;
+    }
+    return {db, fmt::format("{}forecast:1:{:x}", own_prefix, std::hash<std::string>()(all))};
 }
 
 Expected<audit::Audit> scan_rules(const RuleSet& rules, audit::ScanOptions options) {
