@@ -128,6 +128,12 @@ bool has_same_feeds(const Config& before, const Config& after) {
            std::ranges::equal(before.feeds, after.feeds, same_queue) && std::ranges::all_of(after.origins, same_log);
 }
 
+/// A feed begins by invalidating a rule that is new to it.
+bool needs_warming_again(const RuleConfig& old, const RuleConfig& rule) {
+    return meaning_of(old, "warm") != meaning_of(rule, "warm") ||
+           meaning_of(old, "watch") != meaning_of(rule, "watch") || old.settings.is_fed != rule.settings.is_fed;
+}
+
 bool needs_warmer(const RuleConfig& rule) {
     return rule.has("warm") || rule.has("exists");
 }
@@ -164,8 +170,8 @@ Succession plan_succession(const Config& before, Config& after) {
         const auto empties_it = [&](const Key& prefix) {
             return prefix.db == rule.settings.db && begin_alike(prefix.name, rule.settings.pattern.prefix());
         };
-        const bool is_cold = (old != nullptr && meaning_of(*old, "warm") != meaning_of(rule, "warm")) ||
-                             std::ranges::any_of(succession.outdated, empties_it);
+        const bool is_cold =
+            (old != nullptr && needs_warming_again(*old, rule)) || std::ranges::any_of(succession.outdated, empties_it);
         if (is_cold) succession.cold.push_back(position);
         if (needs_warmer(rule) && (is_cold || !is_kept)) succession.keeps_warmer = false;
         if (old != nullptr && old->has("warm") != rule.has("warm")) succession.keeps_warmer = false;

@@ -54,11 +54,14 @@ private:
         if (!pattern) return fail(pattern.error());
         auto keys = job;
         Expected<Form> sent;
+        bool has_ids = false;
         const auto send = [&] { return (sent = ask("add", std::exchange(keys, job))).has_value(); };
         const auto read = origins::id_file(arguments_.text("file"), *pattern)({}, [&](std::string_view key) {
+            has_ids = true;
             return keys.add("key", key).encoded().size() < AdminClient::roomy_form || send();
         });
         if (!read) return fail(read.error());
+        if (!has_ids) return fail(Fault::input, "{} holds no ids", arguments_.text("file"));
         if (!sent || !send()) return fail(sent.error());
         return {};
     }

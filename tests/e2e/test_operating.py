@@ -205,6 +205,18 @@ def test_warm_loads_each_rules_list_or_a_file(shelf, redis, start_daemon, tmp_pa
     assert "drop-in" in refusal(daemon, "warm", "--rule", "page:*")
 
 
+def test_an_id_file_may_have_a_title_but_no_stray_line(shelf, redis, start_daemon, tmp_path):
+    daemon, ids = start_daemon(shelf.origin() + shelf.rule(), redis=redis), tmp_path / "ids.csv"
+    for text in "Best sellers\n# Source: shop\n\nname,id\na,3\nb,17\n", "sep=;\nid;name\n3;a\n17;b\n", "3.0\n17.0\n":
+        ids.write_text(text)
+        redis("DEL", "item:3", "item:17")
+        said(daemon, "warm", "--file", ids)
+        assert sorted(redis("KEYS", "item:*")) == [b"item:17", b"item:3"]
+    for text, cause in ("Title\nstray\n3\n", ":2: "), ("3\nid\n", ":2: "), ("3.5\n", ":1: "), ("id\n", "holds no ids"):
+        ids.write_text(text)
+        assert cause in refusal(daemon, "warm", "--file", ids)
+
+
 def test_warm_shows_progress_and_names_the_keys_that_failed(shelf, redis, start_daemon, tmp_path):
     query = "SELECT iif(id = 2, json('broken'), name) AS name FROM items WHERE id = :id"
     daemon = start_daemon(shelf.origin() + shelf.rule(query=query), redis=redis)
