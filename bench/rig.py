@@ -11,10 +11,11 @@ from contest import Contender, Sample
 BENCH = Path(__file__).resolve().parent
 sys.path.append(str(BENCH.parent / "tests/e2e"))
 
-from harness import BINARY, Daemon, Process, Redis, eventually, free_port  # type: ignore[import]  # noqa: E402
+from harness import (  # type: ignore[import]  # noqa: E402
+    BINARY, Certificates, Daemon, MariaDb, Process, Redis, encode, eventually, free_port)
 
-__all__ = ["BENCH", "BINARY", "Daemon", "LOAD_CORE", "PROGRAMS", "Process", "Redis", "SERVER_CORE", "eventually",
-           "free_port", "pin", "resp_contender", "resp_load"]
+__all__ = ["BENCH", "BINARY", "Certificates", "Daemon", "LOAD_CORE", "MariaDb", "PROGRAMS", "Process", "Redis",
+           "SERVER_CORE", "encode", "eventually", "free_port", "pin", "resp_contender", "resp_load"]
 
 PROGRAMS = BINARY.parent / "bench"
 SERVER_CORE = min(os.sched_getaffinity(0))

@@ -8,9 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from rig import Daemon, Redis
+from rig import Certificates, Daemon, Redis
 
-from harness import Certificates  # type: ignore[import]
 from harness.watching import PRODUCTS, Shop, logging_server, reader, shows  # type: ignore[import]
 
 ROWS = 5000

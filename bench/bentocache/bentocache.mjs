@@ -19,7 +19,7 @@ const redis = new Redis(given.redis, { commandTimeout: 200 })
 const patientRedis = new Redis(given.redis)
 for (const connection of [redis, patientRedis]) connection.on('error', () => {})
 
-// What memoryDriver builds from maxItems and maxSize, made here so that expireAllAt can reach the entries.
+// What memoryDriver builds from maxItems and maxSize, made here so that expireAt can reach the entries.
 const memory = new LRUCache({
   max: 50_000,
   maxSize: Number(given.memory),
@@ -42,50 +42,57 @@ const cache = new BentoCache({
   },
 })
 
+// A row that does not exist is cached as null.
 async function get(key) {
-  const factory = async () => (await database.query(query, [Number(key.split(':')[1])]))[0][0].body
+  const factory = async () => (await database.query(query, [Number(key.split(':')[1])]))[0][0]?.body ?? null
   const value = await cache.getOrSet({ key, factory })
-  return `$${value.length}\r\n${value}\r\n`
+  return value === null ? '$-1\r\n' : `$${value.length}\r\n${value}\r\n`
 }
 
 // An entry holds its own expiry. It is rewritten in both tiers, and the order of eviction is kept.
-async function expireAllAt(when) {
+async function expireAt(ending, when) {
   const expiry = `"logicalExpiration":${Number(when)}`
   for (const [key, entry] of [...memory.rentries()]) {
-    memory.set(key, entry.replace(/"logicalExpiration":\d+/, expiry), { noUpdateTTL: true })
+    const changed = key.endsWith(ending) ? entry.replace(/"logicalExpiration":\d+/, expiry) : entry
+    memory.set(key, changed, { noUpdateTTL: true })
   }
   await patientRedis.eval(
     `if not redis.call('SET', 'expired', '', 'NX') then return end
-     for _, key in ipairs(redis.call('KEYS', 'bentocache:*')) do
+     for _, key in ipairs(redis.call('KEYS', 'bentocache:*' .. ARGV[2])) do
        local entry = redis.call('GET', key)
        local from = string.find(entry, '"logicalExpiration":', 1, true)
        redis.call('SETRANGE', key, from - 1, ARGV[1])
      end`,
     0,
     expiry,
+    ending,
   )
   return '+OK\r\n'
 }
 
 const commands = {
   GET: get,
-  EXPIREALLAT: expireAllAt,
+  DEL: async (key) => `:${Number(await cache.delete({ key }))}\r\n`,
+  PEXPIREAT: expireAt,
+  EXPIREALLAT: (when) => expireAt('', when),
   PING: async () => '+PONG\r\n',
   DBSIZE: async () => `:${await redis.dbsize()}\r\n`,
 }
 
-// The drill's commands have at most one argument, and no line break in it.
+// The drill's commands have at most two arguments, and no line break in them.
 function serve(socket) {
-  const request = /\*1\r\n\$\d+\r\n(\w+)\r\n|\*2\r\n\$\d+\r\n(\w+)\r\n\$\d+\r\n(.*)\r\n/gy
+  const word = String.raw`\$\d+\r\n(.*)\r\n`
+  const request = new RegExp([1, 2, 3].map((count) => String.raw`\*${count}\r\n` + word.repeat(count)).join('|'), 'gy')
   let input = ''
   let replied = Promise.resolve()
   socket.setEncoding('latin1').on('error', () => {})
   socket.on('data', (arrived) => {
     input += arrived
     let used = 0
-    for (const [whole, bare, name, argument] of input.matchAll(request)) {
+    for (const [whole, ...words] of input.matchAll(request)) {
+      const [name, ...args] = words.filter(Boolean)
       used += whole.length
-      const reply = commands[bare ?? name](argument).catch((error) => `-ERR ${error.code ?? error.name}\r\n`)
+      const reply = commands[name](...args).catch((error) => `-ERR ${error.code ?? error.name}\r\n`)
       replied = replied.then(async () => socket.write(await reply))
     }
     input = input.slice(used)

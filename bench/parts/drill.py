@@ -13,7 +13,7 @@ Figures = dict[str, Any]
 
 class Goal(NamedTuple):
     what: str
-    figure: Callable[[Figures, Figures], float]  # of Snowshed's result and the peer's
+    figure: Callable[[Figures, Figures], float]  # of read-through's result and the peer's
     bound: float
     is_ceiling: bool = False
 
@@ -44,11 +44,16 @@ def at_most(what: str, name: str, bound: float) -> Goal:
 GOALS = {
     "cold-start": [fewer_queries(5), Goal("times lower p99", ratio("p99_seconds"), 5), answered(99.9)],
     "all-expire": [answered(99.9)],
+    "hot-deleted": [answered(99.9)],
+    "hot-key": [answered(99.9)],
     "redis-killed": [fewer_queries(2), answered(99.9)],
     "redis-frozen": [fewer_queries(2), answered(99.9)],
     "database-slow": [at_most("queries at once", "most_running", 32), answered(99.9)],
     "database-down": [at_most("attempts while down", "attempts_while_down", 99), answered(100),
                       at_most("s until fresh", "fresh_after_seconds", 5)],
+    "absent-ids": [fewer_queries(50), at_most("wrong replies", "wrong", 0), answered(99.9)],
+    "write-race": [at_most("keys left outdated", "keys_outdated", 0)],
+    "write-outage": [at_most("keys left outdated", "keys_outdated", 0)],
     "surge": [at_most("queries in a second", "most_in_a_second", 5000), answered(99.9)],
 }
 
@@ -65,8 +70,9 @@ def run(contest: Contest) -> None:
     print()
     for scenario in scenarios:
         contest.results[scenario["name"]] = results = scenario["results"]
+        ours = next(result for result in results if result["contender"] == "read-through")
         for what, figure_of, bound, is_ceiling in GOALS[scenario["name"]]:
-            figure = figure_of(results[0], results[-1])
+            figure = figure_of(ours, results[-1])
             met = figure <= bound if is_ceiling else figure >= bound
             print(f"{scenario['name']:15}{figure:9,.5g} {what:24}target {'at most ' * is_ceiling}{bound:g} "
                   f"{'met' if met else 'MISSED'}")

@@ -5,13 +5,18 @@
 
 namespace snowshed::drill {
 
+std::string key_of(std::uint32_t id) {
+    return std::string(key_prefix) + std::to_string(id);
+}
+
 void write_get(std::string& out, std::uint32_t id) {
-    const auto key = std::string(key_prefix) + std::to_string(id);
+    const auto key = key_of(id);
     resp::write_command(out, std::array<std::string_view, 2>{"GET", key});
 }
 
 Ending judge(std::uint32_t id, std::string_view reply) {
     if (resp::Reply(reply).is_error()) return Ending::refused;
+    if (id >= first_absent_id) return resp::Reply(reply).is_nil() ? Ending::absent : Ending::wrong;
     const auto value = resp::Reply(reply).text();
     if (value.size() != value_bytes) return Ending::wrong;
     const auto word = std::to_string(id) + ' ';

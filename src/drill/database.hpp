@@ -16,6 +16,7 @@ struct DatabaseLoad {
     std::size_t most_in_a_second = 0;
     std::size_t rows_read = 0;
     Duration cpu_time{};
+    std::vector<Duration> starts{};  ///< Of the queries, from 1970.
 };
 
 /// A MariaDB that holds the catalog. Its load is taken from its own query log and statistics.
@@ -36,6 +37,11 @@ public:
     void begin_warming();
     void begin_run(Duration query_time);
     void set_query_time(Duration time);
+    /// From now on every row reads as a late value, though not to a query that has begun.
+    void change_rows();
+    [[nodiscard]] bool is_query_running() const;
+    /// Since it was last made to count afresh, by `begin_run`.
+    [[nodiscard]] std::size_t queries_ended() const;
     /// Kills the server. Until `bring_back`, connections to its port are counted and closed.
     void take_down();
     void bring_back();

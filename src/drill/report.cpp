@@ -8,22 +8,10 @@
 namespace snowshed::drill {
 namespace {
 
-constexpr std::string_view row = "  {:<12.12} {:>7} {:>7} {:>7} {:>8} {:>7} {:>8} {:>7} {:>7}\n";
-
-std::string remarks(const Scenario& scenario, const Trial& trial) {
-    std::string text;
-    const auto add = [&](const std::string& remark) { text += fmt::format("  {} {}\n", trial.contender, remark); };
-    if (trial.database.attempts_while_down > 0) {
-        add(fmt::format("tried the database {} times while it was down",
-                        count_text(trial.database.attempts_while_down)));
-    }
-    if (scenario.origin_fails) {
-        add(trial.time_to_fresh ? fmt::format("was fresh again within {}", time_text(*trial.time_to_fresh))
-                                : "was not yet fresh again when the run ended");
-    }
-    if (trial.service.refused > 0) add(fmt::format("refused {} requests", count_text(trial.service.refused)));
-    for (const auto& breach : breaches(scenario, trial)) add("FAILED: it " + breach);
-    return text;
+std::string row(std::string_view name, const std::vector<std::string>& cells) {
+    auto text = fmt::format("  {:<12.12}", name);
+    for (const auto& cell : cells) text += fmt::format(" {:>7}", cell);
+    return text + '\n';
 }
 
 boost::json::value seconds(std::optional<Duration> time) {
@@ -31,9 +19,16 @@ boost::json::value seconds(std::optional<Duration> time) {
 }
 
 boost::json::object describe(const Scenario& scenario, const Trial& trial) {
-    const auto& [contender, database, service, memory_growth, fresh] = trial;
+    const auto& database = trial.database;
+    const auto& service = trial.service;
     const auto found = breaches(scenario, trial);
-    return {{"contender", contender},
+    if (trial.aftermath) {
+        return {{"contender", trial.contender},
+                {"keys_outdated", trial.aftermath->outdated},
+                {"deletes_refused", trial.aftermath->deletes_refused},
+                {"breaches", boost::json::array(found.begin(), found.end())}};
+    }
+    return {{"contender", trial.contender},
             {"queries", database.queries},
             {"attempts_while_down", database.attempts_while_down},
             {"most_running", database.most_running},
@@ -48,8 +43,8 @@ boost::json::object describe(const Scenario& scenario, const Trial& trial) {
             {"wrong", service.wrong},
             {"p50_seconds", seconds(service.median)},
             {"p99_seconds", seconds(service.p99)},
-            {"memory_growth_bytes", memory_growth},
-            {"fresh_after_seconds", seconds(fresh)},
+            {"memory_growth_bytes", trial.memory_growth ? boost::json::value(*trial.memory_growth) : nullptr},
+            {"fresh_after_seconds", seconds(trial.time_to_fresh)},
             {"breaches", boost::json::array(found.begin(), found.end())}};
 }
 
@@ -61,17 +56,54 @@ std::string_view legend() {
            "value within 1 s, and the 99th percentile. Last, the growth of a node's memory.\n";
 }
 
-std::string table(const Heat& heat) {
-    const auto& scenario = heat.scenario;
-    auto text = fmt::format("\n{} ({} reads a second)\n", scenario.title, count_text(scenario.traffic.rate));
-    text += fmt::format(row, "", "queries", "at once", "per s", "rows", "CPU", "in 1 s", "p99", "memory");
-    for (const auto& [contender, database, service, memory_growth, fresh] : heat.trials) {
-        text += fmt::format(row, contender, count_text(database.queries), count_text(database.most_running),
-                            count_text(database.most_in_a_second), count_text(database.rows_read),
-                            time_text(database.cpu_time), percent_text(service.answered_in_time, service.requests),
-                            time_text(service.p99), fmt::format("+{} MB", (memory_growth + 500'000) / 1'000'000));
+std::string heading(const Scenario& scenario) {
+    if (scenario.plot != Plot::reads) return std::string(scenario.title);
+    return fmt::format("{} ({} reads a second)", scenario.title, count_text(scenario.traffic.rate));
+}
+
+std::vector<std::string> columns(const Scenario& scenario) {
+    if (scenario.plot != Plot::reads) return {"keys left outdated"};
+    return {"queries", "at once", "per s", "rows", "CPU", "in 1 s", "p99", "memory"};
+}
+
+std::vector<std::string> cells(const Trial& trial) {
+    if (trial.aftermath) return {count_text(trial.aftermath->outdated)};
+    const auto& database = trial.database;
+    return {count_text(database.queries),
+            count_text(database.most_running),
+            count_text(database.most_in_a_second),
+            count_text(database.rows_read),
+            time_text(database.cpu_time),
+            percent_text(trial.service.answered_in_time, trial.service.requests),
+            time_text(trial.service.p99),
+            trial.memory_growth ? fmt::format("+{} MB", (*trial.memory_growth + 500'000) / 1'000'000) : "-"};
+}
+
+std::vector<std::string> remarks(const Scenario& scenario, const Trial& trial) {
+    std::vector<std::string> all;
+    const auto add = [&](const std::string& remark) { all.push_back(trial.contender + ' ' + remark); };
+    if (trial.database.attempts_while_down > 0) {
+        add(fmt::format("tried the database {} times while it was down",
+                        count_text(trial.database.attempts_while_down)));
     }
-    for (const auto& trial : heat.trials) text += remarks(scenario, trial);
+    if (scenario.origin_fails) {
+        add(trial.time_to_fresh ? fmt::format("was fresh again within {}", time_text(*trial.time_to_fresh))
+                                : "was not yet fresh again when the run ended");
+    }
+    if (trial.service.refused > 0) add(fmt::format("refused {} requests", count_text(trial.service.refused)));
+    if (trial.aftermath && trial.aftermath->deletes_refused > 0) {
+        add(fmt::format("refused {} deletes", trial.aftermath->deletes_refused));
+    }
+    for (const auto& breach : breaches(scenario, trial)) add("FAILED: it " + breach);
+    return all;
+}
+
+std::string table(const Heat& heat) {
+    auto text = fmt::format("\n{}\n{}", heading(heat.scenario), row("", columns(heat.scenario)));
+    for (const auto& trial : heat.trials) text += row(trial.contender, cells(trial));
+    for (const auto& trial : heat.trials) {
+        for (const auto& remark : remarks(heat.scenario, trial)) text += fmt::format("  {}\n", remark);
+    }
     return text;
 }
 
@@ -88,7 +120,7 @@ std::string json(std::span<const Heat> heats) {
                              {"max_rate", scenario.limits.max_rate},
                              {"results", std::move(results)}});
     }
-    return boost::json::serialize(boost::json::object{{"version", 1}, {"scenarios", std::move(scenarios)}}) + '\n';
+    return boost::json::serialize(boost::json::object{{"version", 2}, {"scenarios", std::move(scenarios)}}) + '\n';
 }
 
 }  // namespace snowshed::drill

@@ -1,5 +1,7 @@
 #include "drill/scenario.hpp"
 
+#include <numeric>
+
 namespace snowshed::drill {
 namespace {
 
@@ -26,6 +28,13 @@ std::vector<Scenario> all_scenarios() {
     return {
         {.name = "cold-start", .title = "Cold start", .caches = Caches::cold},
         {.name = "all-expire", .title = "All keys expire at once", .caches = Caches::expiring},
+        {.name = "hot-deleted",
+         .title = "The hottest tenth of the keys is deleted",
+         .caches = Caches::hot_keys_deleted},
+        {.name = "hot-key",
+         .title = "A key with 80% of the traffic expires",
+         .caches = Caches::hot_key_expiring,
+         .traffic = {.hot_share = 0.8}},
         {.name = "redis-killed",
          .title = "Redis is killed, and comes back empty",
          .begin_fault = kill_redis,
@@ -46,6 +55,13 @@ std::vector<Scenario> all_scenarios() {
          .begin_fault = [](Stage stage) { stage.database.take_down(); },
          .end_fault = [](Stage stage) { stage.database.bring_back(); },
          .origin_fails = true},
+        {.name = "absent-ids", .title = "40% of the ids do not exist", .traffic = {.absent_share = 0.4}},
+        {.name = "write-race",
+         .title = "Ten rows change, and their keys are deleted, during slow fills",
+         .plot = Plot::writes_during_fills},
+        {.name = "write-outage",
+         .title = "Ten keys are deleted while Redis is down, and it returns from a snapshot",
+         .plot = Plot::writes_during_outage},
         // With so many connections the database could take twice max_rate, so they are not what holds the rate.
         {.name = "surge",
          .title = "Redis is killed under a surge of evenly spread reads",
@@ -69,6 +85,12 @@ std::uint32_t rows_needed(const Scenario& scenario) {
     return scenario.traffic.rows + spare_rows;
 }
 
+Ids most_popular(std::size_t count) {
+    Ids ids(count);
+    std::iota(ids.begin(), ids.end(), hottest_id);
+    return ids;
+}
+
 Ids history_of(const Scenario& scenario) {
     const auto& traffic = scenario.traffic;
     const bool cold = scenario.caches == Caches::cold;
@@ -76,7 +98,8 @@ Ids history_of(const Scenario& scenario) {
     // Every row through every node, then ordinary traffic for a policy that counts uses, then every row again.
     // The most popular come last, which leaves a policy that goes by recency with the best contents it can have.
     Ids pass;
-    for (auto rank = rows; rank > 0; --rank) pass.insert(pass.end(), scenario.limits.nodes, cold ? traffic.rows + rank : rank);
+    for (auto rank = rows; rank > 0; --rank)
+        pass.insert(pass.end(), scenario.limits.nodes, cold ? traffic.rows + rank : rank);
     const auto count = std::size_t{traffic.rows} * 5;
     const auto ordinary = cold ? draw_spare(traffic, count) : draw_zipf(count, rows, traffic.skew, 2);
     auto ids = pass;
@@ -92,6 +115,14 @@ Schedule schedule_of(const Scenario& scenario) {
     schedule.ids = draw_zipf(count, traffic.rows, traffic.skew, 1);
     if (scenario.caches == Caches::cold) {
         std::ranges::copy(draw_spare(traffic, schedule.requests_in(traffic.before_fault)), schedule.ids.begin());
+    }
+    Random random(4);
+    for (std::size_t request = 0; request < count; ++request) {
+        auto& id = schedule.ids[request];
+        if (random.fraction() < traffic.hot_share) id = hottest_id;
+        if (schedule.time_of(request) >= traffic.before_fault && random.fraction() < traffic.absent_share) {
+            id = first_absent_id + static_cast<std::uint32_t>(random() % (traffic.rows / 2));
+        }
     }
     return schedule;
 }

@@ -17,13 +17,25 @@ struct Stage {
 /// The state of the caches when the fault comes.
 enum class Caches {
     warm,
-    expiring,  ///< Warm, and every key's TTL ends at that moment.
-    cold,      ///< Only other keys have been read, so connections are open and a JIT compiler has done its work.
+    expiring,          ///< Warm, and every key's TTL ends at that moment.
+    hot_key_expiring,  ///< Likewise, for the most popular key alone.
+    hot_keys_deleted,  ///< Warm, and the most popular tenth of the keys is deleted at that moment.
+    cold,  ///< Only other keys have been read, so connections are open and a JIT compiler has done its work.
+};
+
+/// What is done to the caches. Only `reads` has traffic; the others count the keys that are left outdated.
+enum class Plot {
+    reads,
+    writes_during_fills,
+    writes_during_outage,
 };
 
 struct Traffic {
     std::uint32_t rows = 20'000;
     double skew = usual_skew;
+    double hot_share = 0;  ///< Of the reads, which go to the most popular key.
+    double absent_share =
+        0;  ///< Of the reads from the fault on, spread evenly over half as many ids as there are rows.
     unsigned rate = 5000;
     unsigned pipeline = 1;
     Duration before_fault = 2s;
@@ -39,11 +51,13 @@ struct Limits {
     std::size_t memory = std::size_t{10} << 20U;
 };
 
+inline constexpr std::uint32_t hottest_id = 1;
 inline constexpr Duration usual_query_time = 20ms;
 
 struct Scenario {
     std::string_view name;
     std::string_view title;
+    Plot plot = Plot::reads;
     Caches caches = Caches::warm;
     void (*begin_fault)(Stage) = [](Stage) {};
     void (*end_fault)(Stage) = [](Stage) {};
@@ -59,6 +73,8 @@ struct Scenario {
 
 /// How many rows the database needs for it.
 [[nodiscard]] std::uint32_t rows_needed(const Scenario& scenario);
+/// The ids 1 to `count`.
+[[nodiscard]] Ids most_popular(std::size_t count);
 /// The reads that bring the caches into their state before the run.
 [[nodiscard]] Ids history_of(const Scenario& scenario);
 /// The same for every contender and in every run.

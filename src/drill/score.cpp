@@ -32,8 +32,8 @@ Service score(std::span<const Answer> answers) {
     latencies.reserve(answers.size());
     for (const auto& [ending, latency] : answers) {
         latencies.push_back(latency);
-        service.answered += is_value(ending);
-        service.answered_in_time += is_value(ending) && latency <= answer_limit;
+        service.answered += is_right(ending);
+        service.answered_in_time += is_right(ending) && latency <= answer_limit;
         service.early_values += ending == Ending::early_value;
         service.refused += ending == Ending::refused;
         service.wrong += ending == Ending::wrong;
@@ -43,6 +43,19 @@ Service score(std::span<const Answer> answers) {
     service.median = percentile(50);
     service.p99 = percentile(99);
     return service;
+}
+
+std::vector<Moment> timeline(const Schedule& schedule, std::span<const Answer> answers,
+                             std::span<const Duration> query_starts) {
+    std::vector<Moment> moments;
+    for (Duration begin{}; schedule.requests_in(begin) < answers.size(); begin += moment_length) {
+        const auto first = schedule.requests_in(begin);
+        const auto last = std::min(answers.size(), schedule.requests_in(begin + moment_length));
+        const auto queries = std::ranges::count_if(
+            query_starts, [&](Duration start) { return start >= begin && start < begin + moment_length; });
+        moments.push_back({static_cast<std::size_t>(queries), score(answers.subspan(first, last - first))});
+    }
+    return moments;
 }
 
 std::optional<Duration> time_to_fresh(const Schedule& schedule, std::span<const Answer> answers,

@@ -36,6 +36,18 @@ inline constexpr Duration answer_limit = 1s;
 
 [[nodiscard]] Service score(std::span<const Answer> answers);
 
+/// One stretch of a run, for the plots.
+struct Moment {
+    std::size_t queries = 0;  ///< That began in it.
+    Service service;          ///< Of the requests that were due in it.
+};
+
+inline constexpr Duration moment_length = 250ms;
+
+/// `query_starts` count from the schedule's start. Those after its end are left out.
+[[nodiscard]] std::vector<Moment> timeline(const Schedule& schedule, std::span<const Answer> answers,
+                                           std::span<const Duration> query_starts);
+
 /// A stale copy is served once more as its reload begins, which says nothing about recovery. So a read counts as
 /// futile only if its key is still behind this long after it.
 inline constexpr Duration reload_allowance = 500ms;

@@ -8,125 +8,92 @@ namespace {
 /// How long after the last request its reply, and all others, are waited for.
 constexpr Duration patience = 8s;
 
-class Run {
-public:
-    Run(const Scenario& scenario, const Contender& contender, Database& database, std::stop_token stop)
-        : scenario_(scenario), contender_(contender), stop_(std::move(stop)), stage_{redis_, database} {
-        while (fleet_.size() < scenario.limits.nodes) {
-            ports_.push_back(fleet_.emplace_back(contender, stage_, scenario.limits).port());
+Duration unix_time_of(Time time) {
+    return std::chrono::system_clock::now().time_since_epoch() + (time - Clock::now());
+}
+
+/// A closed loop: request n goes to node n % nodes, as in the run.
+void warm(Cast& cast, const Scenario& scenario) {
+    constexpr std::size_t at_once = 400;
+    const auto ports = cast.ports();
+    std::deque<lab::RedisClient> clients(ports.begin(), ports.end());
+    const auto ids = history_of(scenario);
+    for (std::size_t first = 0; first < ids.size(); first += at_once) {
+        const auto last = std::min(first + at_once, ids.size());
+        // One node after the other, so that a row is loaded once and the next node finds it in Redis.
+        for (std::size_t node = 0; node < clients.size(); ++node) {
+            Ids share;
+            for (auto at = first + node; at < last; at += clients.size()) share.push_back(ids[at]);
+            cast.read(clients[node], share);
         }
     }
+}
 
-    /// A closed loop: request n goes to node n % nodes, as in the run.
-    void warm() {
-        constexpr std::size_t at_once = 400;
-        stage_.database.begin_warming();
-        std::deque<lab::RedisClient> clients(ports_.begin(), ports_.end());
-        const auto ids = history_of(scenario_);
-        for (std::size_t first = 0; first < ids.size(); first += at_once) {
-            check_stop();
-            const auto last = std::min(first + at_once, ids.size());
-            // One node after the other, so that a row is loaded once and the next node finds it in Redis.
-            for (std::size_t node = 0; node < clients.size(); ++node) {
-                Ids share;
-                for (auto at = first + node; at < last; at += clients.size()) share.push_back(ids[at]);
-                read_all(clients[node], share);
-            }
-        }
+/// Until an absent id that the run does not use costs no query, on each node.
+void await_filters(Cast& cast) {
+    auto id = 2 * first_absent_id;
+    for (const auto port : cast.ports()) {
+        lab::RedisClient client(port);
+        cast.wait_for("has built no filter", [&] {
+            const auto before = cast.stage().database.queries_ended();
+            cast.read(client, {++id});
+            std::this_thread::sleep_for(50ms);  // a query is logged after its reply
+            return cast.stage().database.queries_ended() == before;
+        });
     }
+}
 
-    Trial run() {
-        const auto& traffic = scenario_.traffic;
-        const auto schedule = schedule_of(scenario_);
-        const auto start = Clock::now() + (scenario_.caches == Caches::expiring ? 1500ms : 300ms);
-        const auto fault = start + traffic.before_fault;
-        if (scenario_.caches == Caches::expiring) {
-            const auto now = std::chrono::system_clock::now().time_since_epoch();
-            contender_.expire_all_at(stage_, fleet_, to_millis(now + (fault - Clock::now())));
-        }
-        stage_.database.begin_run(usual_query_time);
-        OpenLoop load(schedule, ports_, start);
-        for (auto& node : fleet_) resident_before_.push_back(lab::resident_bytes_of(node.process().id()));
+Trial run_reads(Cast& cast, const Scenario& scenario, const Contender& contender) {
+    const auto& traffic = scenario.traffic;
+    const auto stage = cast.stage();
+    warm(cast, scenario);
+    if (contender.filters && traffic.absent_share > 0) await_filters(cast);
 
-        wait_until(fault);
-        scenario_.begin_fault(stage_);
-        wait_until(fault + traffic.fault);
-        scenario_.end_fault(stage_);
-        const auto fault_ended = Clock::now() - start;
-        const auto end = start + schedule.time_of(schedule.ids.size());
-        wait_until(end);
-        while (!load.done() && Clock::now() < end + patience) wait_until(Clock::now() + 10ms);
-
-        const auto answers = load.answers();
-        return {.contender = contender_.name,
-                .database = stage_.database.end_run(),
-                .service = score(std::span(answers).subspan(schedule.requests_in(traffic.before_fault))),
-                .memory_growth = memory_growth_,
-                .time_to_fresh = scenario_.origin_fails ? time_to_fresh(schedule, answers, fault_ended) : std::nullopt};
+    const auto schedule = schedule_of(scenario);
+    const auto start = Clock::now() + (scenario.caches == Caches::expiring ? 1500ms : 300ms);
+    const auto fault = start + traffic.before_fault;
+    if (scenario.caches == Caches::expiring || scenario.caches == Caches::hot_key_expiring) {
+        const auto id = scenario.caches == Caches::expiring ? std::nullopt : std::optional(hottest_id);
+        contender.expire_at(stage, cast.fleet(), id, to_millis(unix_time_of(fault)));
     }
+    stage.database.begin_run(usual_query_time);
+    OpenLoop load(schedule, cast.ports(), start);
 
-private:
-    // A busy machine may make a node refuse some reads; those are repeated.
-    void read_all(lab::RedisClient& client, Ids ids) const {
-        std::string reply;
-        const auto read = [&] {
-            std::string requests;
-            for (const auto id : ids) write_get(requests, id);
-            client.send(requests);
-            Ids refused;
-            for (const auto id : ids) {
-                auto frame = client.receive().frame;
-                const auto ending = judge(id, frame);
-                if (ending == Ending::wrong) give_up(fmt::format("gave a wrong value for row {}", id), frame);
-                if (ending != Ending::refused) continue;
-                refused.push_back(id);
-                reply = std::move(frame);
-            }
-            ids = std::move(refused);
-            return ids.empty();
-        };
-        if (!lab::eventually(read, 10s)) give_up("cannot be warmed", reply);
+    cast.wait_until(fault);
+    if (scenario.caches == Caches::hot_keys_deleted && cast.remove(most_popular(traffic.rows / 10)) > 0) {
+        throw std::runtime_error(contender.name + " refused to delete keys");
     }
+    scenario.begin_fault(stage);
+    cast.wait_until(fault + traffic.fault);
+    scenario.end_fault(stage);
+    const auto fault_ended = Clock::now() - start;
+    const auto end = start + schedule.time_of(schedule.ids.size());
+    cast.wait_until(end);
+    while (!load.done() && Clock::now() < end + patience) cast.wait_until(Clock::now() + 10ms);
 
-    [[noreturn]] void give_up(std::string_view what, std::string_view reply) const {
-        throw std::runtime_error(fmt::format("{} {}: {}", contender_.name, what, reply.substr(0, 200)));
-    }
-
-    /// Meanwhile it watches the nodes.
-    void wait_until(Time end) {
-        for (auto now = Clock::now(); now < end; now = Clock::now()) {
-            check_stop();
-            for (std::size_t node = 0; node < fleet_.size(); ++node) {
-                auto& process = fleet_[node].process();
-                process.expect_running();
-                const auto resident = lab::resident_bytes_of(process.id());
-                memory_growth_ = std::max(memory_growth_, resident - std::min(resident, resident_before_[node]));
-            }
-            std::this_thread::sleep_until(std::min(end, now + 50ms));
-        }
-    }
-
-    void check_stop() const {
-        if (stop_.stop_requested()) throw std::runtime_error("interrupted");
-    }
-
-    const Scenario& scenario_;
-    const Contender& contender_;
-    std::stop_token stop_;
-    lab::RedisServer redis_;
-    Stage stage_;
-    Fleet fleet_;
-    std::vector<std::uint16_t> ports_;
-    std::vector<std::size_t> resident_before_;
-    std::size_t memory_growth_ = 0;
-};
+    const auto answers = load.answers();
+    Trial trial;
+    trial.database = stage.database.end_run();
+    trial.service = score(std::span(answers).subspan(schedule.requests_in(traffic.before_fault)));
+    trial.memory_growth = cast.memory_growth();
+    if (scenario.origin_fails) trial.time_to_fresh = time_to_fresh(schedule, answers, fault_ended);
+    auto query_starts = trial.database.starts;
+    for (const auto origin = unix_time_of(start); auto& each : query_starts) each -= origin;
+    trial.timeline = timeline(schedule, answers, query_starts);
+    return trial;
+}
 
 }  // namespace
 
 Trial run_trial(const Scenario& scenario, const Contender& contender, Database& database, const std::stop_token& stop) {
-    Run run(scenario, contender, database, stop);
-    run.warm();
-    return run.run();
+    database.begin_warming();
+    Cast cast(scenario, contender, database, stop);
+    auto trial = scenario.plot == Plot::reads ? run_reads(cast, scenario, contender) : Trial();
+    if (scenario.plot == Plot::writes_during_fills) trial.aftermath = write_during_fills(cast);
+    if (scenario.plot == Plot::writes_during_outage) trial.aftermath = write_during_outage(cast);
+    trial.contender = contender.name;
+    trial.promises_freshness = contender.promises_freshness;
+    return trial;
 }
 
 std::vector<std::string> breaches(const Scenario& scenario, const Trial& trial) {
@@ -138,6 +105,9 @@ std::vector<std::string> breaches(const Scenario& scenario, const Trial& trial) 
     }
     if (limits.max_rate > 0 && trial.database.most_in_a_second > limits.max_rate) {
         found.push_back(fmt::format("began more than {} queries in a second", limits.max_rate));
+    }
+    if (trial.promises_freshness && trial.aftermath && trial.aftermath->outdated > 0) {
+        found.push_back(fmt::format("left {} keys outdated", trial.aftermath->outdated));
     }
     return found;
 }

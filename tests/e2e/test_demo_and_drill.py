@@ -48,7 +48,7 @@ def test_the_demo_draws_each_frame_over_the_last_on_a_terminal():
 
 
 def test_the_drill_counts_the_load_and_leaves_nothing_behind(tmp_path):
-    result = snowshed("drill", "cold-start", "redis-killed", "database-down", "--quick",
+    result = snowshed("drill", "cold-start", "redis-killed", "database-down", "--quick", "--only", "read-through",
                       "--json", tmp_path / "out.json", env={"TMPDIR": str(tmp_path)}, timeout=150)
     assert result.returncode == 0, result.stdout + result.stderr
     assert max(map(len, result.stdout.splitlines())) <= 80
@@ -65,9 +65,32 @@ def test_the_drill_counts_the_load_and_leaves_nothing_behind(tmp_path):
     assert down["rows_read"] < 1250  # no more than the reads of the whole run: nothing scans the table
 
 
+def drill_results(tmp_path, *arguments):
+    result = snowshed("drill", *arguments, "--quick", "--json", tmp_path / "out.json", timeout=150)
+    assert result.returncode == 0, result.stdout + result.stderr
+    scenario, = json.loads((tmp_path / "out.json").read_text())["scenarios"]
+    return {each["contender"]: each for each in scenario["results"]}
+
+
+def test_the_drill_finds_the_keys_that_cache_aside_leaves_outdated(tmp_path):
+    results = drill_results(tmp_path, "write-outage", "--only", "plain", "--only", "drop-in")
+    assert {name: each["keys_outdated"] for name, each in results.items()} == {"plain": 10, "drop-in": 0}
+
+
+def test_the_drill_plots_absent_ids_in_a_page_that_stands_alone(tmp_path):
+    results = drill_results(tmp_path, "absent-ids", "--only", "recipe", "--only", "read-through",
+                            "--html", tmp_path / "out.html")
+    assert results["read-through"]["queries"] < results["recipe"]["queries"]
+    assert [each["wrong"] for each in results.values()] == [0, 0]
+    page = (tmp_path / "out.html").read_text()
+    assert [len(points.split()) for points in re.findall(r'points="(.*?)"', page)] == [10] * 6
+    assert not re.search(r"http|<script|\bnan\b|\binf\b", page)
+
+
 def test_an_interrupted_drill_removes_its_servers(tmp_path):
-    with subprocess.Popen([BINARY, "drill", "cold-start", "--quick"], env=os.environ | {"TMPDIR": str(tmp_path)},
-                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as drill:
+    with subprocess.Popen([BINARY, "drill", "cold-start", "--quick", "--only", "drop-in"], text=True,
+                          env=os.environ | {"TMPDIR": str(tmp_path)},
+                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as drill:
         eventually(lambda: list(tmp_path.glob("*/snowshed.toml")), timeout=60)
         drill.send_signal(signal.SIGINT)
         assert "interrupted" in drill.stderr.read()
@@ -76,6 +99,7 @@ def test_an_interrupted_drill_removes_its_servers(tmp_path):
 
 @pytest.mark.parametrize("arguments, message", [
     (["redis-frozn"], "did you mean redis-frozen"),
+    (["--only", "dropin"], "did you mean drop-in"),
     (["--json", "/dev/null/out.json"], "cannot write /dev/null/out.json"),
     (["--peer", "/dev/null/peer"], "/dev/null/peer cannot be run"),
 ])

@@ -1,0 +1,145 @@
+"""Warming a million keys under foreground reads"""
+import gc
+import itertools
+import re
+import socket
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from contest import Contest
+from rig import Certificates, Daemon, MariaDb, Redis, encode, eventually
+
+CELLS = {"warm-100k": 100_000, "warm-1m": 1_000_000}
+MAX_CONCURRENCY = 8
+MAX_RATE = 1000
+READS_A_SECOND = 1000
+PAGES = 100
+VALUE = b"x" * 100
+
+TABLES = """
+[origin.shop]
+url = "{url}"
+max_concurrency = {max_concurrency}
+max_rate = {max_rate}
+
+[[rule]]
+key = "product:{{id:int}}"
+origin = "shop"
+query = "SELECT id, body FROM products WHERE id IN (:id)"
+value = "body"
+ttl = "1h"
+warm = {{ query = "SELECT id FROM products", limit = {count} }}
+
+[[rule]]
+key = "page:{{id:int}}"
+origin = "shop"
+query = "SELECT id, body FROM products WHERE id IN (:id)"
+value = "body"
+ttl = "1h"
+"""
+
+
+class Foreground:
+    """Evenly spaced reads of keys in memory, over enough connections to reach every thread of the daemon."""
+
+    def __init__(self, stack: ExitStack, port: int) -> None:
+        connections = [stack.enter_context(eventually(lambda: socket.create_connection(("127.0.0.1", port))))
+                       for _ in range(8)]
+        self._turns = zip(itertools.cycle(connections),
+                          itertools.cycle(encode("GET", f"page:{id + 1}") for id in range(PAGES)))
+        for _ in range(PAGES):
+            self._read()
+
+    def until(self, is_over: Callable[[], bool]) -> dict[str, float]:
+        """Latency counts from when a read was due, so a stall counts against every read that it holds up."""
+        latencies: list[float] = []
+        start = time.monotonic()
+        while True:
+            due = start + (len(latencies) + 1) / READS_A_SECOND
+            time.sleep(max(0.0, due - time.monotonic()))
+            self._read()
+            latencies.append(time.monotonic() - due)
+            if len(latencies) % 100 == 0 and is_over():
+                latencies.sort()
+                return {f"p{percent}_seconds": latencies[len(latencies) * percent // 100] for percent in (50, 99)}
+
+    def _read(self) -> None:
+        connection, request = next(self._turns)
+        connection.sendall(request)
+        if (reply := connection.recv(4096)) != b"$%d\r\n%b\r\n" % (len(VALUE), VALUE):
+            raise RuntimeError(f"a wrong reply: {reply!r}")
+
+
+def most_at_once(spans: list[tuple[float, float]]) -> int:
+    changes = sorted([(begin, 1) for begin, _ in spans] + [(end, -1) for _, end in spans])
+    return max(itertools.accumulate(change for _, change in changes))
+
+
+def start_database(stack: ExitStack, rows: int) -> Any:
+    certificates = Certificates(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+    database = stack.enter_context(MariaDb(certificates, "--skip-general-log", "--innodb-buffer-pool-size=512M",
+                                           "--innodb-log-file-size=256M", "--slow-query-log", "--long-query-time=0",
+                                           "--log-output=TABLE"))
+    database.sql("CREATE TABLE products (id INT PRIMARY KEY, body VARCHAR(100) CHARSET ascii);"
+                 f"INSERT INTO products SELECT seq, '{VALUE.decode()}' FROM seq_1_to_{rows};"
+                 "FLUSH TABLES products FOR EXPORT")
+    return database
+
+
+def measure(database: Any, count: int) -> dict[str, Any]:
+    with ExitStack() as stack:
+        redis = stack.enter_context(Redis())
+        database.sql("TRUNCATE mysql.slow_log")
+        tables = TABLES.format(url=database.url(), max_concurrency=MAX_CONCURRENCY, max_rate=MAX_RATE, count=count)
+        start = time.monotonic()
+        daemon = stack.enter_context(Daemon(tables, redis, wait=False, threads=None))
+        foreground = Foreground(stack, daemon.port)
+        during = foreground.until(lambda: ": done" in daemon.log() or time.monotonic() > start + 180)
+        seconds = time.monotonic() - start
+        after = foreground.until(lambda: time.monotonic() > start + seconds + 3)
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[0]
+        stored = redis("EVAL", "return #redis.call('KEYS', 'product:*')", 0)
+    spans = [(float(begin), float(begin + length)) for begin, length in database.sql(
+        "SELECT UNIX_TIMESTAMP(start_time), TIME_TO_SEC(query_time) FROM mysql.slow_log "
+        "WHERE sql_text LIKE 'SELECT id%FROM products%'")]
+    return {"keys": count, "stored": stored, "seconds": seconds, "queries": len(spans),
+            "most_running": most_at_once(spans),
+            "most_in_a_second": most_at_once([(begin, begin + 1) for begin, _ in spans]),
+            "during": during, "after": after, "peak_memory_bytes": int(peak) * 1024}
+
+
+def show(cell: str, figure: float, what: str, ceiling: float | None = None) -> None:
+    target = "" if ceiling is None else f"target at most {ceiling:g} {'met' if figure <= ceiling else 'MISSED'}"
+    print(f"{cell:15}{figure:9,.5g} {what:34}{target}".rstrip(), flush=True)
+
+
+def run(contest: Contest) -> None:
+    cells = {name: count // (10 if contest.options.quick else 1) for name, count in CELLS.items()
+             if contest.wants(name)}
+    if not cells or contest.options.hold:
+        return
+    peaks = []
+    with ExitStack() as stack:
+        gc.disable()
+        stack.callback(gc.enable)
+        database = start_database(stack, max(cells.values()))
+        for name, count in cells.items():
+            contest.results[name] = result = measure(database, count)
+            print()
+            show(name, count - result["stored"], f"of {count:,} keys not in Redis", 0)
+            show(name, round(result["seconds"], 1), "s", 60)
+            show(name, result["queries"], "queries")
+            show(name, result["most_running"], "queries at once", MAX_CONCURRENCY)
+            show(name, result["most_in_a_second"], "queries in a second", MAX_RATE)
+            for when in "during", "after":
+                for percentile in "p50", "p99":
+                    show(name, round(result[when][f"{percentile}_seconds"] * 1e6), f"µs, {percentile} of reads {when}")
+            show(name, round(result["during"]["p99_seconds"] / result["after"]["p99_seconds"], 2), "times the p99", 2)
+            peaks.append(result["peak_memory_bytes"])
+            show(name, round(peaks[-1] / 1e6, 1), "MB, the daemon's peak memory")
+    if len(peaks) == len(CELLS):
+        show("warm-1m", round(peaks[1] / peaks[0], 2), "times the memory of warm-100k", 1.2)
