@@ -18,6 +18,7 @@ const query = given.query.replace(':id', '?')
 const redis = new Redis(given.redis, { commandTimeout: 200 })
 const patientRedis = new Redis(given.redis)
 for (const connection of [redis, patientRedis]) connection.on('error', () => {})
+process.on('unhandledRejection', () => {}) // a background command that times out must not end the process
 
 // What memoryDriver builds from maxItems and maxSize, made here so that expireAt can reach the entries.
 const memory = new LRUCache({

@@ -30,6 +30,13 @@ private:
         std::size_t on_data(std::string_view bytes) override {
             std::size_t used = 0;
             for (; parser.parse(bytes.substr(used)) == resp::RequestParser::Status::complete; used += parser.size()) {
+                if (const auto args = parser.args(); args.size() == 3) {  // see Schedule::is_numbered
+                    server.serve(args.first(2),
+                                 lifetime.guard([this, number = std::string(args[2])](const std::string& reply) {
+                                     stream.output().append(":").append(number).append("\r\n").append(reply);
+                                 }));
+                    continue;
+                }
                 server.serve(parser.args(), lifetime.guard([this, slot = &replies.emplace_back()](std::string reply) {
                     *slot = std::move(reply);
                     for (; !replies.empty() && !replies.front().empty(); replies.pop_front()) {

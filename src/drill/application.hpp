@@ -16,13 +16,14 @@ struct ApplicationSettings {
     Habit habit = Habit::plain;
     std::uint16_t redis_port = 0;
     Duration redis_timeout{};
+    bool multiplexes = false;  ///< One connection to Redis, in place of a pool.
     std::string database_url;
     unsigned connections = 1;  ///< To the database. Further queries queue.
     Millis ttl{};
     Millis stale_window{};
 };
 
-/// A cache-aside application with a pool of Redis connections, on a thread of its own. It takes GET and DEL in the
+/// A cache-aside application, on a thread of its own. It takes GET and DEL in the
 /// Redis protocol, so it gets the load generator and the scoring that a daemon gets.
 class Application {
 public:

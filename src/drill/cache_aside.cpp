@@ -24,7 +24,7 @@ std::string reply_of(const resp::Reply& stored) {
 CacheAside::CacheAside(net::Loop& loop, const ApplicationSettings& settings)
     : loop_(loop),
       settings_(settings),
-      redis_(loop, settings.redis_port, settings.redis_timeout),
+      redis_(loop, settings.redis_port, settings.redis_timeout, settings.multiplexes),
       database_(loop, settings.database_url, settings.connections) {}
 
 void CacheAside::get(const std::string& key, const Done& done) {

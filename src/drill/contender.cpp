@@ -125,6 +125,7 @@ Node::Node(const Contender& contender, Stage stage, const Scenario& scenario) {
     application_.emplace(ApplicationSettings{.habit = *contender.application,
                                              .redis_port = cache_ ? cache_->port() : stage.redis.port(),
                                              .redis_timeout = cache_ ? daemon_timeout : redis_timeout,
+                                             .multiplexes = !cache_,
                                              .database_url = stage.database.url(),
                                              .connections = scenario.limits.max_concurrency / scenario.limits.nodes,
                                              .ttl = ttl,

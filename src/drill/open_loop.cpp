@@ -4,6 +4,7 @@
 
 #include "net/stream.hpp"
 #include "resp/reply.hpp"
+#include "resp/writer.hpp"
 
 namespace snowshed::drill {
 
@@ -34,8 +35,16 @@ private:
             const auto now = Clock::now();
             std::size_t used = 0;
             while (!awaited.empty() && scanner.scan(bytes.substr(used)) == resp::ReplyScanner::Status::complete) {
-                sender.record(awaited.front(), bytes.substr(used, scanner.size()), now);
+                const resp::Reply reply(bytes.substr(used, scanner.size()));
                 used += scanner.size();
+                if (sender.schedule_.is_numbered && reply.is_integer()) {
+                    if (const auto found = std::ranges::find(awaited, static_cast<std::size_t>(reply.integer()));
+                        found != awaited.end()) {
+                        std::swap(*found, awaited.front());
+                    }
+                    continue;
+                }
+                sender.record(awaited.front(), reply.frame(), now);
                 awaited.pop_front();
                 if (awaited.empty()) pool.idle.push_back(this);
             }
@@ -71,7 +80,7 @@ private:
             pool.idle.pop_back();
             return connection;
         }
-        if (pool.all.size() < most_connections) return pool.all.emplace_back(*this, pool);
+        if (!schedule_.is_numbered && pool.all.size() < most_connections) return pool.all.emplace_back(*this, pool);
         return pool.all[pool.turn++ % pool.all.size()];
     }
 
@@ -95,7 +104,8 @@ private:
             return;
         }
         connection.awaited.push_back(request);
-        write_get(connection.stream.output(), schedule_.ids[request]);
+        if (!schedule_.is_numbered) return write_get(connection.stream.output(), schedule_.ids[request]);
+        connection.stream.output() += resp::command({"GET", key_of(schedule_.ids[request]), std::to_string(request)});
     }
 
     void record(std::size_t request, std::string_view reply, Time now) {

@@ -15,6 +15,9 @@ struct Schedule {
     unsigned rate = 1;
     /// How many requests that are due together may share a connection.
     unsigned pipeline = 1;
+    /// Each GET has its number as a last argument, and each reply, in any order, follows that number. For nodes that
+    /// fall further behind than there are connections, where order would hold hits up behind misses.
+    bool is_numbered = false;
 
     [[nodiscard]] Duration time_of(std::size_t request) const { return Duration(1s) * std::int64_t(request) / rate; }
     [[nodiscard]] std::size_t requests_in(Duration time) const { return static_cast<std::size_t>(time * rate / 1s); }

@@ -36,7 +36,20 @@ void RedisPool::Link::on_closed(const std::string& reason) {
     if (waiting) waiting(resp::Reply(error));
 }
 
+RedisPool::RedisPool(net::Loop& loop, std::uint16_t port, Duration timeout, bool multiplexes)
+    : loop_(loop), port_(port), timeout_(timeout) {
+    if (!multiplexes) return;
+    shared_.emplace(loop, redis::Target{.endpoint = {.host = "127.0.0.1", .port = port}, .tls = {}}, redis::Greeting{},
+                    timeout);
+}
+
 void RedisPool::send(std::initializer_list<std::string_view> command, Done done) {
+    if (shared_) {
+        return shared_->send(resp::command(command), [done = std::move(done)](const Expected<resp::Reply>& reply) {
+            if (reply) return done(*reply);
+            done(resp::Reply(resp::error("ERR " + reply.error().message)));
+        });
+    }
     if (idle_.empty()) idle_.emplace_front(*this);
     busy_.splice(busy_.begin(), idle_, idle_.begin());
     auto& link = busy_.front();

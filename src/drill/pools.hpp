@@ -6,17 +6,18 @@
 
 #include "base/lifetime.hpp"
 #include "core/loader.hpp"
-#include "redis/connection.hpp"
+#include "redis/pipeline.hpp"
 
 namespace snowshed::drill {
 
-/// Each command takes an idle connection or opens one. One that times out is closed.
+/// Each command takes an idle connection or opens one. One that times out is closed. Or else all share
+/// one connection, which is cheaper when no reply is ever parked.
 class RedisPool {
 public:
     /// A timeout or a lost connection comes as an error reply.
     using Done = std::function<void(const resp::Reply&)>;
 
-    RedisPool(net::Loop& loop, std::uint16_t port, Duration timeout) : loop_(loop), port_(port), timeout_(timeout) {}
+    RedisPool(net::Loop& loop, std::uint16_t port, Duration timeout, bool multiplexes);
 
     void send(std::initializer_list<std::string_view> command, Done done);
 
@@ -36,6 +37,7 @@ private:
     net::Loop& loop_;
     std::uint16_t port_;
     Duration timeout_;
+    std::optional<redis::Pipeline> shared_;
     std::list<Link> idle_;
     std::list<Link> busy_;
 };

@@ -31,7 +31,7 @@ void warm(Cast& cast, const Scenario& scenario) {
 
 /// Until an absent id that the run does not use costs no query, on each node.
 void await_filters(Cast& cast) {
-    auto id = 2 * first_absent_id;
+    static auto id = 2 * first_absent_id;  // never twice, since an absence is remembered
     for (const auto port : cast.ports()) {
         lab::RedisClient client(port);
         cast.wait_for("has built no filter", [&] {
@@ -46,10 +46,17 @@ void await_filters(Cast& cast) {
 Trial run_reads(Cast& cast, const Scenario& scenario, const Contender& contender) {
     const auto& traffic = scenario.traffic;
     const auto stage = cast.stage();
+    const bool filters = contender.filters && traffic.absent_share > 0;
+    if (filters) {
+        // A feed that starts with no position invalidates its rule, and again after `repeat_after`.
+        await_filters(cast);
+        std::this_thread::sleep_for(1500ms);
+    }
     warm(cast, scenario);
-    if (contender.filters && traffic.absent_share > 0) await_filters(cast);
+    if (filters) await_filters(cast);
 
-    const auto schedule = schedule_of(scenario);
+    auto schedule = schedule_of(scenario);
+    schedule.is_numbered = contender.application.has_value();
     const auto start = Clock::now() + (scenario.caches == Caches::expiring ? 1500ms : 300ms);
     const auto fault = start + traffic.before_fault;
     if (scenario.caches == Caches::expiring || scenario.caches == Caches::hot_key_expiring) {
