@@ -72,7 +72,7 @@ public:
         std::array<char, 512> why{};
         client_.reset(rd_kafka_new(RD_KAFKA_CONSUMER, configuration->get(), why.data(), why.size()));
         if (!client_) return fail(Fault::input, "{}", why.data());
-        static_cast<void>(configuration->release());
+        [[maybe_unused]] const auto* const now_the_clients = configuration->release();
         queue_.reset(rd_kafka_queue_new(client_.get()));
         for (const auto& name : kafka.topics) {
             Owned<rd_kafka_topic_t> topic(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr),

@@ -20,11 +20,13 @@ public:
     };
 
     explicit RunningNode(const std::string& url, const std::string& name = "node", Duration timeout = 10s) {
+        const std::vector<std::string> prefixes{"page:", "page:home:"};
         thread_.call([&] {
             deployment_ = Deployment::open(thread_.loop(), Url::parse(url).value(), name, *this).value();
             router_.emplace(thread_.loop(), *deployment_, timeout);
+            deployment_->track(prefixes);  // before the loop can make a first contact without them
         });
-        track({"page:", "page:home:"});
+        track(prefixes);
     }
 
     ~RunningNode() {

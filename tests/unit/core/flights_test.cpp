@@ -302,6 +302,7 @@ TEST_F(Flights, AnUndecidedBatchIsHalvedUntilOneKeyFails) {
     EXPECT_EQ(readings[2].text(), "fresh item:3");
     EXPECT_EQ(readings[3].text(), "failed");
     std::vector<std::size_t> sizes;
+    sizes.reserve(origin.queries.size());
     for (const auto& query : origin.queries) sizes.push_back(query.keys.size());
     EXPECT_THAT(sizes, ElementsAre(4, 2, 2, 1, 1));
 }

@@ -82,6 +82,7 @@ TEST_F(Grants, AFrozenRedisHoldsNoReaderPastMaxWait) {
 TEST_F(Grants, TheRateBoundsTheNils) {
     budget = {.max_concurrency = 1000, .max_rate = 20};
     std::vector<Reading> readings;
+    readings.reserve(100);
     for (auto id = 0; id < 100; ++id) readings.push_back(begin_get(fmt::format("page:{}", id)));
     pass(501ms);
     const auto nils = std::ranges::count(readings, "missing", &Reading::text);
