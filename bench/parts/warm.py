@@ -1,6 +1,7 @@
 """Warming a million keys under foreground reads"""
 import gc
 import itertools
+import os
 import re
 import socket
 import tempfile
@@ -11,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from contest import Contest
-from rig import Certificates, Daemon, MariaDb, Redis, encode, eventually
+from rig import LOAD_CORE, SERVER_CORE, Certificates, Daemon, MariaDb, Redis, encode, eventually, pin
 
-CELLS = {"warm-100k": 100_000, "warm-1m": 1_000_000}
+CELLS = {"warm-100k": 100_000, "warm-1m": 1_000_000, "warm-1m-apart": 1_000_000}
 MAX_CONCURRENCY = 8
 MAX_RATE = 1000
 READS_A_SECOND = 1000
@@ -90,7 +91,18 @@ def start_database(stack: ExitStack, rows: int) -> Any:
     return database
 
 
-def measure(database: Any, count: int) -> dict[str, Any]:
+def set_apart(stack: ExitStack, daemon: Any, *servers: Any) -> None:
+    """The reader and the threads that serve it get one core; the engine's thread, Redis and MariaDB the other."""
+    stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {SERVER_CORE})
+    for server in daemon, *servers:
+        pin(server, LOAD_CORE)
+    for task in Path(f"/proc/{daemon.pid}/task").iterdir():
+        if re.fullmatch(r"snowshed-\d+\n", (task / "comm").read_text()):
+            os.sched_setaffinity(int(task.name), {SERVER_CORE})
+
+
+def measure(database: Any, count: int, apart: bool) -> dict[str, Any]:
     with ExitStack() as stack:
         redis = stack.enter_context(Redis())
         database.sql("TRUNCATE mysql.slow_log")
@@ -98,6 +110,8 @@ def measure(database: Any, count: int) -> dict[str, Any]:
         start = time.monotonic()
         daemon = stack.enter_context(Daemon(tables, redis, wait=False, threads=None))
         foreground = Foreground(stack, daemon.port)
+        if apart:
+            set_apart(stack, daemon, redis, database)
         during = foreground.until(lambda: ": done" in daemon.log() or time.monotonic() > start + 180)
         seconds = time.monotonic() - start
         after = foreground.until(lambda: time.monotonic() > start + seconds + 3)
@@ -128,7 +142,7 @@ def run(contest: Contest) -> None:
         stack.callback(gc.enable)
         database = start_database(stack, max(cells.values()))
         for name, count in cells.items():
-            contest.results[name] = result = measure(database, count)
+            contest.results[name] = result = measure(database, count, apart=name.endswith("apart"))
             print()
             show(name, count - result["stored"], f"of {count:,} keys not in Redis", 0)
             show(name, round(result["seconds"], 1), "s", 60)

@@ -34,6 +34,9 @@ Daemon::Daemon(Config config) : config_(std::move(config)) {
         owned_threads_.push_back(std::make_unique<net::LoopThread>(fmt::format("snowshed-{}", i)));
         threads_.push_back(owned_threads_.back().get());
     }
+    // The last thread is the node's. It gets one to itself, so that loading and upkeep hold up no hit, unless a single
+    // thread was asked for.
+    if (config_.threads > 1) owned_threads_.push_back(std::make_unique<net::LoopThread>("snowshed-engine"));
 }
 
 Daemon::~Daemon() {
@@ -43,14 +46,14 @@ Daemon::~Daemon() {
     proxy_.reset();
     feeds_.reset();
     warmer_.reset();
-    threads_.front()->call([this] { node_.reset(); });
+    owned_threads_.back()->call([this] { node_.reset(); });
 }
 
 Daemon::Started Daemon::open_node() {
     Started started;
-    threads_.front()->call([&] {
+    owned_threads_.back()->call([&] {
         auto node = Node::open(
-            threads_.front()->loop(),
+            owned_threads_.back()->loop(),
             {.redis = config_.redis, .state_dir = config_.state_dir, .memory = config_.memory, .nodes = config_.nodes});
         if (!node) {
             started = blame("", node.error());
@@ -86,7 +89,7 @@ void Daemon::make_feeds() {
     std::vector<feeds::FeedSettings> settings;
     settings.reserve(config_.planned_feeds.size());
     for (const auto& planned : config_.planned_feeds) settings.push_back(planned.settings);
-    replace(feeds_, std::make_unique<feeds::Feeds>(*node_, *threads_.front(), std::move(settings)));
+    replace(feeds_, std::make_unique<feeds::Feeds>(*node_, *owned_threads_.back(), std::move(settings)));
 }
 
 Daemon::Started Daemon::open_proxy() {
@@ -122,7 +125,7 @@ Daemon::Started Daemon::open_admin() {
     };
     control_ = std::make_unique<Control>(
         node_->engine(), Control::Setup{config_.redis ? config_.redis->db : 0, config_.redis.has_value(), warm_plans});
-    auto routes = monitor::routes(*node_, *threads_.front(), phase_, [this] {
+    auto routes = monitor::routes(*node_, *owned_threads_.back(), phase_, [this] {
         const std::scoped_lock lock(mutex_);
         return monitor::Background{feeds_ ? feeds_->samples() : std::vector<Sample>(),
                                    warmer_ ? warmer_->statuses() : std::vector<Warmer::Status>()};
@@ -154,7 +157,7 @@ void Daemon::make_warmer(const std::vector<std::size_t>& cold) {
 // A feed with no saved position begins by invalidating its rules, which would undo a warm-up. So would a reload's
 // sweep.
 void Daemon::warm_when_settled() {
-    threads_.front()->call([this] {
+    owned_threads_.back()->call([this] {
         const Joint waits([start = warmer_->starter()](const Expected<void>&) { start(); });
         node_->when_tried([part = waits.part()] { part(Expected<void>()); });
         feeds_->when_settled([part = waits.part()] { part(Expected<void>()); });
@@ -185,7 +188,7 @@ void Daemon::switch_to(Config next) {
     const auto succession = plan_succession(config_, next);
     if (!succession.keeps_warmer) replace(warmer_, {});
     if (!succession.keeps_feeds) replace(feeds_, {});
-    threads_.front()->call([&] {
+    owned_threads_.back()->call([&] {
         replace_rules(next, succession);
         for (const auto& prefix : succession.outdated) sweep(prefix);
     });

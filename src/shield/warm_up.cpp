@@ -9,8 +9,10 @@
 namespace snowshed {
 namespace {
 
-/// Enough to keep a distant database busy. Half the budget is the real bound.
-constexpr std::size_t chunks_at_once = 4;
+/// Chunks overlap only to hide a distant or slow origin: one more for each such wait. With a quick one they go one
+/// at a time, since overlapping them there only takes the processor from the readers.
+constexpr Duration wait_worth_a_chunk = 15ms;
+constexpr std::size_t most_chunks_at_once = 4;
 constexpr unsigned fruitless_rounds = 3;
 
 tl::unexpected<Error> stopped() {
@@ -56,22 +58,30 @@ private:
     Expected<KeySpool> load(KeySpool& keys, bool is_retry) {
         auto failures = KeySpool::open();
         if (!failures) return failures;
-        std::deque<std::pair<std::size_t, std::future<std::vector<std::string>>>> out;
+        struct Chunk {
+            std::size_t size;
+            Time sent;
+            std::future<std::vector<std::string>> failed;
+        };
+        std::deque<Chunk> out;
+        std::size_t chunks_at_once = 1;
         while (true) {
             while (out.size() < chunks_at_once) {
                 auto chunk = keys.take(usual_batch_limit);
                 if (chunk.empty()) break;
                 auto [done, failed] = awaitable<std::vector<std::string>>();
-                out.emplace_back(chunk.size(), std::move(failed));
+                out.push_back({chunk.size(), Clock::now(), std::move(failed)});
                 engine_.warm(*plan_.rule, std::move(chunk), plan_.into_memory, std::move(done));
             }
             if (out.empty()) return failures->rewind().map([&] { return std::move(*failures); });
-            const auto failed = wait_for(out.front().second, stop_);
+            const auto failed = wait_for(out.front().failed, stop_);
             if (!failed || stop_.stop_requested()) return stopped();
             for (const auto& key : *failed) failures->add(key);
-            const auto warmed = out.front().first - failed->size();
+            const auto warmed = out.front().size - failed->size();
             progress_.warmed += warmed;
             progress_.failed = is_retry ? progress_.failed - warmed : failures->size();
+            const auto waits = static_cast<std::size_t>((Clock::now() - out.front().sent) / wait_worth_a_chunk);
+            chunks_at_once = std::min(1 + waits, most_chunks_at_once);
             out.pop_front();
             tell_(progress_);
         }

@@ -39,10 +39,12 @@ def test_the_same_herd_on_a_key_outside_the_rule_stampedes(site):
 
 
 def test_a_herd_on_an_expiring_key_makes_at_most_two_loads(site):
-    site.app[0]("read", ["page_hot"], 2)
+    # Symfony rounds the expiry that it keeps in the value down to a second, and the early nil has to come before that.
+    life = 20 if site.library == "symfony" else 2
+    site.app[0]("read", ["page_hot"], life)
     site.origin.versions["page_hot"] = 1
     # The reload is given a long life, so that this counts one expiry however slowly it runs.
-    assert site.app.keep_reading("page_hot", ttl=60, seconds=2.2) <= {"page_hot v0", "page_hot v1"}
+    assert site.app.keep_reading("page_hot", ttl=60, seconds=life + 0.2) <= {"page_hot v0", "page_hot v1"}
     assert site.app.herd("page_hot") == {"page_hot v1"}
     print("loads:", site.origin.loads["page_hot"] - 1)
     assert site.origin.loads["page_hot"] - 1 <= 2
