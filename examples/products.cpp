@@ -36,8 +36,8 @@ int main(int argc, char** argv) {
 
     snowshed::Shield shield({.redis = argc > 1 ? argv[1] : ""});
     auto db = shield.origin("shop", {.max_concurrency = 32, .max_rate = 5000});
-    auto products =
-        shield.cache<std::int64_t, Product>("product:detail:{}", db, {.ttl = 30min, .stale_if_error = 2h}, load_products);
+    auto products = shield.cache<std::int64_t, Product>("product:detail:{}", db, {.ttl = 30min, .stale_if_error = 2h},
+                                                        load_products);
 
     const std::vector<std::int64_t> ids{42, 7};
     const auto page = products.get_many(ids);
@@ -51,7 +51,8 @@ int main(int argc, char** argv) {
     }
 
     lamp_cents = 1900;  // UPDATE, COMMIT, and only then:
-    if (const auto invalidated = products.invalidate(42); !invalidated) std::cout << invalidated.error().message << '\n';
+    if (const auto invalidated = products.invalidate(42); !invalidated)
+        std::cout << invalidated.error().message << '\n';
     if (const auto lamp = products.get(42)) std::cout << lamp->name << " now costs " << lamp->cents << '\n';
     std::cout << queries << " queries\n";
 }

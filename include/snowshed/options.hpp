@@ -38,7 +38,8 @@ struct Ttl {
         : longest(std::chrono::duration_cast<std::chrono::milliseconds>(limit)) {}
     constexpr Ttl(std::chrono::milliseconds from, std::chrono::milliseconds to) : shortest(from), longest(to) {}
 
-    /// Ten years, and a millisecond to tell it from a plain TTL. It needs `refresh`, or in the daemon a feed, to keep the value right.
+    /// Ten years, and a millisecond to tell it from a plain TTL. It needs `refresh`, or in the daemon a feed, to keep
+    /// the value right.
     [[nodiscard]] static constexpr Ttl never() { return std::chrono::days(3650) + std::chrono::milliseconds(1); }
     [[nodiscard]] constexpr bool is_never() const { return !shortest && longest == never().longest; }
 

@@ -92,12 +92,17 @@ private:
         if (rule.has("warm")) {
             std::size_t ids = 0;
             // A file is read to its end, for a bad line; a query only begun.
-            const auto tried = warm_keys(config_, rule, rule.warm)({}, [&](std::string_view) { return ++ids, rule.warm.query.empty(); });
-            report(rule, "warm", tried.map([&] { return rule.warm.query.empty() ? fmt::format("{} ids", ids) : "the origin takes it"; }));
+            const auto tried = warm_keys(config_, rule, rule.warm)(
+                {}, [&](std::string_view) { return ++ids, rule.warm.query.empty(); });
+            report(rule, "warm", tried.map([&] {
+                return rule.warm.query.empty() ? fmt::format("{} ids", ids) : "the origin takes it";
+            }));
         }
         if (rule.has("exists")) {
-            const auto tried = check_filter(rule.settings, existing_keys(config_, rule), config_.origin_options(rule).timeout);
-            report(rule, "exists", tried.map([] { return std::string("the origin takes it, and matches ids exactly"); }));
+            const auto tried =
+                check_filter(rule.settings, existing_keys(config_, rule), config_.origin_options(rule).timeout);
+            report(rule, "exists",
+                   tried.map([] { return std::string("the origin takes it, and matches ids exactly"); }));
         }
     }
 

@@ -70,9 +70,9 @@ public:
         }
         plan_feeds(config_, faults_);
         for (auto& rule : config_.rules) {
- check_options(rule);
- settle_lists(rule);
-}
+            check_options(rule);
+            settle_lists(rule);
+        }
     }
 
 private:
@@ -241,7 +241,8 @@ private:
         for (const auto* const setting : {"warm", "exists"}) {
             if (!rule.has(setting)) continue;
             if (rule.settings.pattern.placeholders().empty()) {
-                refuse(rule, setting, R"(needs a key with a placeholder; a single key is kept loaded by ttl = "never" or watch)");
+                refuse(rule, setting,
+                       R"(needs a key with a placeholder; a single key is kept loaded by ttl = "never" or watch)");
             } else if (rule.has("path") && (setting == std::string_view("exists") || !rule.warm.query.empty())) {
                 refuse(rule, setting, "an HTTP origin takes no query");
             }

@@ -14,7 +14,9 @@ public:
 
     [[nodiscard]] std::vector<Forecast> read_through() const {
         const auto& options = rule_.options;
-        const auto ttls = options.ttl.is_never() ? "they never expire" : rule_.shortest_ttl == options.ttl.longest ? "TTLs are not spread"
+        const auto ttls = options.ttl.is_never() ? "they never expire"
+                          : rule_.shortest_ttl == options.ttl.longest
+                              ? "TTLs are not spread"
                               : "TTLs are spread over " + format_ttl({rule_.shortest_ttl, options.ttl.longest});
         const auto expired = options.stale_while_refresh > 0ms
                                  ? fmt::format("readers get the old value for up to {} more",
@@ -29,8 +31,9 @@ public:
              fmt::format("a query is cancelled after {}; after {} a read gets {}", format_duration(budget_.timeout),
                          format_duration(rule_.max_wait), last_resort())},
             {"the origin is down", fmt::format("the breaker opens, and a miss gets {}", last_resort())},
-            {"no such row", rule_.has_filter ? "nil, from the filter while the feed is current" : options.missing_ttl > 0ms ? "nil, remembered for " + format_duration(options.missing_ttl)
-                                                      : "nil, and the origin is asked again every time"},
+            {"no such row", rule_.has_filter            ? "nil, from the filter while the feed is current"
+                            : options.missing_ttl > 0ms ? "nil, remembered for " + format_duration(options.missing_ttl)
+                                                        : "nil, and the origin is asked again every time"},
         });
     }
 

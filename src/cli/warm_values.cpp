@@ -17,7 +17,8 @@ Expected<WarmConfig> WarmFrom::read(const Value& value) {
         if (!read) return fail(Fault::input, "{} {}", child.name, read.error().message);
     }
     if (warm.query.empty() == warm.file.empty()) {
-        return fail(Fault::input, R"(needs a query or a file, such as {{ query = "SELECT id FROM products", limit = 5000 }})");
+        return fail(Fault::input,
+                    R"(needs a query or a file, such as {{ query = "SELECT id FROM products", limit = 5000 }})");
     }
     return warm;
 }
@@ -41,7 +42,7 @@ KeyList existing_keys(const Config& config, const RuleConfig& rule) {
 }
 
 WarmPlan warm_plan(const Config& config, const RuleConfig& given, const Rule& rule, const WarmConfig& warm) {
- WarmPlan plan{.rule = &rule, .keys = warm_keys(config, given, warm), .is_query = !warm.query.empty()};
+    WarmPlan plan{.rule = &rule, .keys = warm_keys(config, given, warm), .is_query = !warm.query.empty()};
     if (warm.limit) plan.limit = *warm.limit;
     return plan;
 }

@@ -18,7 +18,8 @@ struct WarmFrom {
 [[nodiscard]] KeyList warm_keys(const Config& config, const RuleConfig& rule, const WarmConfig& warm);
 [[nodiscard]] KeyList existing_keys(const Config& config, const RuleConfig& rule);
 
-[[nodiscard]] WarmPlan warm_plan(const Config& config, const RuleConfig& given, const Rule& rule, const WarmConfig& warm);
+[[nodiscard]] WarmPlan warm_plan(const Config& config, const RuleConfig& given, const Rule& rule,
+                                 const WarmConfig& warm);
 /// The rules in force are those of the file, in its order.
 [[nodiscard]] Warmer::Plans warmer_plans(const Config& config, const RuleSet& rules);
 

@@ -7,8 +7,9 @@
 
 namespace snowshed {
 
-/// The health of an origin or of one rule's queries, as the share of its concurrency that may be used. It halves with each failed or slow query
-/// and climbs a sixteenth with each good one. Below a sixteenth the breaker is open: one probe goes out a cool-down.
+/// The health of an origin or of one rule's queries, as the share of its concurrency that may be used. It halves with
+/// each failed or slow query and climbs a sixteenth with each good one. Below a sixteenth the breaker is open: one
+/// probe goes out a cool-down.
 ///
 /// Queries are told apart by their `subject`: a rule, or a hash of their keys. While all failures have had one
 /// subject, the fault may be its own, so the others carry on.

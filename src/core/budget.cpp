@@ -60,9 +60,15 @@ void Budget::configure(const OriginOptions& options, unsigned nodes) {
 }
 
 OriginReport Budget::report() const {
-    OriginReport report{.name = name_, .running = running_, .concurrency_share = share_, .rate_share = rate_.rate(),
-                        .limit = breaker_.limit(share_), .breaker_is_open = breaker_.is_open_to_all(), .failures = failures_,
-                        .last_failure = last_failure_, .query_time = query_time_};
+    OriginReport report{.name = name_,
+                        .running = running_,
+                        .concurrency_share = share_,
+                        .rate_share = rate_.rate(),
+                        .limit = breaker_.limit(share_),
+                        .breaker_is_open = breaker_.is_open_to_all(),
+                        .failures = failures_,
+                        .last_failure = last_failure_,
+                        .query_time = query_time_};
     for (const auto& [rule, health] : rules_) {
         report.limit = std::min(report.limit, health.breaker.limit(share_));
         report.breaker_is_open = report.breaker_is_open || health.breaker.is_open();
@@ -111,7 +117,8 @@ void Budget::record_failure(RuleIndex rule, std::uint64_t subject, Duration took
     breaker_.fail(rule, now);
     rules_[rule].breaker.fail(subject, now);
     if (was_open || !breaker(rule).is_open()) return;
-    log::warning("origin {} gets one probe a second{}: {}", name_, breaker_.is_open_to_all() ? "" : " for a failing rule", cause);
+    log::warning("origin {} gets one probe a second{}: {}", name_,
+                 breaker_.is_open_to_all() ? "" : " for a failing rule", cause);
 }
 
 void Budget::learn(Duration took) {

@@ -57,7 +57,9 @@ public:
     [[nodiscard]] RateLimit& rate() { return rate_; }
     /// The one that rules on this rule's queries: the origin's if that is open to all, or else the rule's own. So one
     /// rule whose query is broken does not take its origin from the others.
-    [[nodiscard]] Breaker& breaker(RuleIndex rule) { return breaker_.is_open_to_all() ? breaker_ : rules_[rule].breaker; }
+    [[nodiscard]] Breaker& breaker(RuleIndex rule) {
+        return breaker_.is_open_to_all() ? breaker_ : rules_[rule].breaker;
+    }
 
     /// When a permit can next be taken. Time::max() if that takes the end of a running query.
     /// Background work gets at most half of the concurrency and of the rate.

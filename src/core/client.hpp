@@ -28,7 +28,8 @@ public:
 
     /// When the connection last queued anything other than a read of this key.
     [[nodiscard]] Time queued_other_than(std::uint64_t subject) const {
-        return (subject_.load(std::memory_order_relaxed) == subject ? earlier_ : latest_).load(std::memory_order_relaxed);
+        return (subject_.load(std::memory_order_relaxed) == subject ? earlier_ : latest_)
+            .load(std::memory_order_relaxed);
     }
 
     /// The engine's own: the nils that this connection has been given, oldest first.

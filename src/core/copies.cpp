@@ -44,7 +44,8 @@ void count_outcome(const Rule& rule, Outcome outcome) {
 }
 
 void count_staleness(const Rule& rule, Duration past_ttl) {
-    rule.counters.add(Counter::stale_milliseconds, static_cast<std::uint64_t>(std::max(0ms, to_millis(past_ttl)).count()));
+    rule.counters.add(Counter::stale_milliseconds,
+                      static_cast<std::uint64_t>(std::max(0ms, to_millis(past_ttl)).count()));
 }
 
 Hit Copies::recall_with_care(const Entry& entry, std::uint64_t hash, bool takes_early_nil) const {
@@ -84,8 +85,8 @@ void Copies::keep(const Rule& rule, std::string_view key, const Copy& copy, Dura
 bool Copies::forget(KeyView key) {
     const auto* const entry = memory_.find(key);
     if (entry == nullptr) return false;
-    const bool had_value = !entry->has(Entry::missing) &&
-                           scheduler_.now() - entry->validity().fresh_until < rules_[entry->rule()].window;
+    const bool had_value =
+        !entry->has(Entry::missing) && scheduler_.now() - entry->validity().fresh_until < rules_[entry->rule()].window;
     erase(*entry);
     return had_value;
 }
@@ -101,16 +102,20 @@ void Copies::note_read(const Rule& rule, std::uint32_t hash) {
 
 bool Copies::is_worth_reloading(const Rule& rule, std::string_view key) const {
     const auto hash = static_cast<std::uint32_t>(memory_.hash({rule.db, key}));
-    return rule.is_fed && rule.loader && (rule.is_standing() || read_lately_[0].contains(hash) || read_lately_[1].contains(hash));
+    return rule.is_fed && rule.loader &&
+           (rule.is_standing() || read_lately_[0].contains(hash) || read_lately_[1].contains(hash));
 }
 
 std::optional<Explanation::InMemory> Copies::describe(KeyView key) const {
     const auto* const entry = memory_.find(key);
     if (entry == nullptr) return std::nullopt;
     const auto now = scheduler_.now();
-    return Explanation::InMemory{.served_as = served_as(*entry, now), .age = std::max<Duration>(now - entry->born(), 0s),
-            .fresh_for = entry->validity().fresh_until - now, .bytes = entry->value().size(),
-            .is_missing = entry->has(Entry::missing), .is_local = entry->has(Entry::local)};
+    return Explanation::InMemory{.served_as = served_as(*entry, now),
+                                 .age = std::max<Duration>(now - entry->born(), 0s),
+                                 .fresh_for = entry->validity().fresh_until - now,
+                                 .bytes = entry->value().size(),
+                                 .is_missing = entry->has(Entry::missing),
+                                 .is_local = entry->has(Entry::local)};
 }
 
 std::optional<Outcome> Copies::served_as(const Entry& entry, Time now) const {
@@ -131,7 +136,9 @@ void Copies::tick() {
 }
 
 void Copies::forget_prefix(KeyView prefix) {
-    forget_if([&](const Entry& entry) { return rules_[entry.rule()].db == prefix.db && entry.key().starts_with(prefix.name); });
+    forget_if([&](const Entry& entry) {
+        return rules_[entry.rule()].db == prefix.db && entry.key().starts_with(prefix.name);
+    });
 }
 
 void Copies::forget_disowned() {

@@ -44,7 +44,8 @@ struct Engine::Parts {
             log::info("the stale window of {} has shrunk, so its keys are deleted", rule.pattern.text());
             writes.invalidate_prefix({rule.db, rule.pattern.prefix()}, {.call = [](const auto&) {}});
         }
-        if (before != rule.window.count()) context.journal->note(name, notes[name] = std::to_string(rule.window.count()));
+        if (before != rule.window.count())
+            context.journal->note(name, notes[name] = std::to_string(rule.window.count()));
     }
 
     void check_debts() {
@@ -136,9 +137,12 @@ Expected<void> Engine::replace_rules(std::vector<std::variant<const Rule*, RuleS
     }
     std::vector<const Rule*> order;
     order.reserve(rules.size());
-    for (auto& rule : rules) order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule))) : std::get<const Rule*>(rule));
+    for (auto& rule : rules)
+        order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule)))
+                                     : std::get<const Rule*>(rule));
     for (const auto* const old : rules_.all()) {
-        if (old->origin && std::ranges::count(order, old) == 0) parts_->context.budgets[*old->origin].forget(old->index);
+        if (old->origin && std::ranges::count(order, old) == 0)
+            parts_->context.budgets[*old->origin].forget(old->index);
     }
     parts_->context.rules.replace(order);
     parts_->flights.overtake_disowned();
@@ -257,8 +261,11 @@ void Engine::report(Callback<Report> done) {
     post([this, done = std::move(done)]() mutable {
         const auto& context = parts_->context;
         const auto now = context.scheduler.now();
-        Report report{.nodes = parts_->fleet.nodes(), .memory_bytes = copies_.memory().bytes(), .memory_capacity = copies_.memory().capacity(),
-                      .memory_entries = index().size(), .pending_invalidations = parts_->debts.size()};
+        Report report{.nodes = parts_->fleet.nodes(),
+                      .memory_bytes = copies_.memory().bytes(),
+                      .memory_capacity = copies_.memory().capacity(),
+                      .memory_entries = index().size(),
+                      .pending_invalidations = parts_->debts.size()};
         for (const auto& budget : context.budgets) report.origins.push_back(budget.report());
         parts_->flights.describe(report);
         for (const auto* const rule : rules_.all()) {
@@ -280,10 +287,11 @@ void Engine::explain(Key key, Callback<Explanation> done) {
         parts_->grants.describe(key.view(), explanation);
         if (context.store == nullptr) return done(std::move(explanation));
         explanation.delete_is_pending = parts_->debts.covers(key.view());
-        context.store->fetch(key.view(), true, [explanation, done = std::move(done)](Expected<Store::Found> found) mutable {
-            explanation.redis = std::move(found);
-            done(std::move(explanation));
-        });
+        context.store->fetch(key.view(), true,
+                             [explanation, done = std::move(done)](Expected<Store::Found> found) mutable {
+                                 explanation.redis = std::move(found);
+                                 done(std::move(explanation));
+                             });
     });
 }
 

@@ -69,7 +69,8 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
             const auto& fallback = rule.options.fallback;
             rule.counters.add(fallback ? Counter::fallback : Counter::timeout);
             next->done({.outcome = fallback ? Outcome::fallback : Outcome::timeout,
-                        .bytes = std::make_shared<const std::string>(fallback.value_or("a load from before the reload has not ended"))});
+                        .bytes = std::make_shared<const std::string>(
+                            fallback.value_or("a load from before the reload has not ended"))});
         });
         flight.on_end.emplace_back([this, &rule, next, patience](const Flight& ended) {
             if (!patience->pending()) return;
@@ -162,7 +163,8 @@ void Flights::overtake_disowned() {
 
 void Flights::describe(Report& report) const {
     report.flights = flights_.size();
-    for (std::size_t origin = 0; origin < queues_.size(); ++origin) report.origins[origin].queued_keys = queues_[origin].size();
+    for (std::size_t origin = 0; origin < queues_.size(); ++origin)
+        report.origins[origin].queued_keys = queues_[origin].size();
 }
 
 void Flights::describe(KeyView key, Explanation& explanation) {

@@ -24,7 +24,8 @@ bool Grants::has_rivals(const Rule& rule) const {
     if (blocked_ == 0) return false;
     for (const auto& [order, pace] : paces_) {
         const auto& other = context_.rules[order.second];
-        const bool shares_rate = rule.origin && other.origin == rule.origin && other.options.priority > rule.options.priority &&
+        const bool shares_rate = rule.origin && other.origin == rule.origin &&
+                                 other.options.priority > rule.options.priority &&
                                  context_.budgets[*rule.origin].options().max_rate > 0;
         if ((&other == &rule || shares_rate) && !(pace.for_turn.empty() && pace.for_rate.empty())) return true;
     }
@@ -32,7 +33,8 @@ bool Grants::has_rivals(const Rule& rule) const {
 }
 
 bool Grants::has_free_turn(const Rule& rule) {
-    const auto share = rule.origin ? context_.budgets[*rule.origin].concurrency_share() : OriginOptions{}.max_concurrency;
+    const auto share =
+        rule.origin ? context_.budgets[*rule.origin].concurrency_share() : OriginOptions{}.max_concurrency;
     return pace_of(rule).turns_out < share;
 }
 
@@ -40,11 +42,12 @@ std::shared_ptr<Turn> Grants::take_turn(const Rule& rule, Request& request) {
     auto& fill_time = context_.habits[rule.index].fill_time;
     auto& pace = pace_of(rule);
     ++pace.turns_out;
-    auto turn = std::make_shared<Turn>(context_.scheduler, rule, fill_time.patience(rule), [this, &pace, &fill_time](bool lapsed) {
-        if (lapsed) fill_time.note_lapse();
-        --pace.turns_out;
-        plan_pump();
-    });
+    auto turn = std::make_shared<Turn>(context_.scheduler, rule, fill_time.patience(rule),
+                                       [this, &pace, &fill_time](bool lapsed) {
+                                           if (lapsed) fill_time.note_lapse();
+                                           --pace.turns_out;
+                                           plan_pump();
+                                       });
     request.turn = turn;
     return turn;
 }
@@ -75,7 +78,8 @@ void Grants::pump() {
                 if (!vacancy->askers.empty()) {
                     if (line == &pace.for_turn && !has_free_turn(rule)) break;
                     // Loaders that share the origin end their queries without telling us, so look again soon.
-                    if (const auto at = rule.origin ? context_.budgets[*rule.origin].rate().next_start(now) : now; at > now) {
+                    if (const auto at = rule.origin ? context_.budgets[*rule.origin].rate().next_start(now) : now;
+                        at > now) {
                         pump_timer_.by(std::min(at, now + 20ms), [this] { pump(); });
                         break;
                     }

@@ -16,7 +16,8 @@ Index::~Index() {
 }
 
 std::uint64_t Index::make_table(std::uint64_t size) {
-    return reinterpret_cast<std::uint64_t>(new Word[size]()) | static_cast<std::uint64_t>(std::countr_zero(size)) << 48U;
+    return reinterpret_cast<std::uint64_t>(new Word[size]()) | static_cast<std::uint64_t>(std::countr_zero(size))
+                                                                   << 48U;
 }
 
 void Index::Table::add(std::uint64_t word) const {

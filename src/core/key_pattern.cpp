@@ -120,7 +120,8 @@ Expected<std::string> KeyPattern::spell(std::span<const std::string_view> parts)
     std::string key(joined_size(parts), '\0');
     join(parts, key.data());
     if (reads_back(key, parts)) return key;
-    return fail(Fault::input, "\"{}\" does not read back as its parts by {}: one is empty, or holds the separator", printable(key), text_);
+    return fail(Fault::input, "\"{}\" does not read back as its parts by {}: one is empty, or holds the separator",
+                printable(key), text_);
 }
 
 }  // namespace snowshed

@@ -57,7 +57,8 @@ bool Loads::waits_for(const Flight& flight, LoadId load) const {
         for (const auto& loading : batch->second->flights) {
             if (loading.get() == &flight) return true;
             for (const auto& waiter : loading->waiters) {
-                if (waiter.parent != 0 && std::ranges::count(waiting, waiter.parent) == 0) waiting.push_back(waiter.parent);
+                if (waiter.parent != 0 && std::ranges::count(waiting, waiter.parent) == 0)
+                    waiting.push_back(waiter.parent);
             }
         }
     }
@@ -71,7 +72,8 @@ std::shared_ptr<Permit> Loads::permit_of(LoadId load, OriginId origin) const {
 
 void Loads::launch(const std::vector<Ticket*>& tickets, std::shared_ptr<Permit> permit) {
     const auto id = ++last_id_;
-    auto& batch = *(batches_[id] = std::make_unique<Batch>(context_.scheduler, id, *tickets.front()->rule, std::move(permit)));
+    auto& batch =
+        *(batches_[id] = std::make_unique<Batch>(context_.scheduler, id, *tickets.front()->rule, std::move(permit)));
     for (auto* const ticket : tickets) claim(batch, static_cast<Flight*>(ticket)->shared_from_this());
     if (batch.claims_out == 0) on_claims_made(batch);
 }
@@ -85,7 +87,8 @@ void Loads::claim(Batch& batch, const std::shared_ptr<Flight>& flight) {
     flight->lease = 0;
     flight->old_value_ends.reset();
     // A rule that a reload has replaced answers the reads that came before, and must store nothing.
-    if (access != Access::shared || !context_.rules.still_owns(rule, flight->key)) return batch.flights.push_back(flight);
+    if (access != Access::shared || !context_.rules.still_owns(rule, flight->key))
+        return batch.flights.push_back(flight);
 
     const Store::Claim claim{
         .token = context_.random() | 1U,

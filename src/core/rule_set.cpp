@@ -26,7 +26,8 @@ const Rule& RuleSet::make(RuleSettings settings, const OriginOptions& origin_opt
 void RuleSet::Order::append(const Rule& rule) {
     const auto& prefix = rule.pattern.prefix();
     rules.at(size) = &rule;
-    if (prefix.size() >= sieve_size) sieves[size] = {static_cast<std::uint32_t>(prefix.size()), bytes_before(prefix, prefix.size())};
+    if (prefix.size() >= sieve_size)
+        sieves[size] = {static_cast<std::uint32_t>(prefix.size()), bytes_before(prefix, prefix.size())};
     ++size;
 }
 
@@ -47,7 +48,8 @@ const Rule* RuleSet::find(KeyView key) const {
         const auto [end, bytes] = sieves[at];
         if (end != 0 && (key.name.size() < end || bytes_before(key.name, end) != bytes)) continue;
         const auto* const rule = order.rules[at];
-        if (rule->db == key.db && rule->pattern.matches(key.name)) return key.name.starts_with(own_prefix) ? nullptr : rule;
+        if (rule->db == key.db && rule->pattern.matches(key.name))
+            return key.name.starts_with(own_prefix) ? nullptr : rule;
     }
     return nullptr;
 }

@@ -68,7 +68,8 @@ void Upkeep::refresh_due_entries() {
         if (entry == nullptr || entry->has(Entry::missing)) continue;
         const auto& rule = context_.rules[entry->rule()];
         const auto again = now + std::min<Duration>(rule.options.refresh, 1s);
-        if (rule.options.refresh > 0ms && entry->take_refresh(now, again)) due.push_back({rule.db, std::string(entry->key())});
+        if (rule.options.refresh > 0ms && entry->take_refresh(now, again))
+            due.push_back({rule.db, std::string(entry->key())});
     }
     for (const auto& key : due) {
         if (const auto* const entry = context_.copies.memory().find(key.view())) on_due(*entry);
@@ -87,7 +88,8 @@ void Upkeep::on_due(const Entry& entry) {
     if (!stopped_) flights_.refresh(rule, std::string(entry.key()));
 }
 
-void Upkeep::warm(const Rule& rule, std::vector<std::string> keys, bool into_memory, Callback<std::vector<std::string>> done) {
+void Upkeep::warm(const Rule& rule, std::vector<std::string> keys, bool into_memory,
+                  Callback<std::vector<std::string>> done) {
     if (stopped_) return done(std::move(keys));
     const auto failed = std::make_shared<std::vector<std::string>>();
     const Joint joint([failed, done = std::move(done)](const Expected<void>&) mutable { done(std::move(*failed)); });

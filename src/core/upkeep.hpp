@@ -16,7 +16,8 @@ public:
     /// A reader has found the entry's refresh due.
     void on_due(const Entry& entry);
     /// Calls back with the keys that could not be loaded.
-    void warm(const Rule& rule, std::vector<std::string> keys, bool into_memory, Callback<std::vector<std::string>> done);
+    void warm(const Rule& rule, std::vector<std::string> keys, bool into_memory,
+              Callback<std::vector<std::string>> done);
     /// For a query that is no load, such as a list of ids. The permit is given back on the engine's thread.
     void borrow_permit(const Rule& rule, Callback<std::shared_ptr<Permit>> done);
     void stop();

@@ -35,9 +35,9 @@ struct Written {
 /// A rule's key that a command sent straight on to Redis may have changed.
 struct Touch {
     enum class Kind : std::uint8_t {
-        fill,     ///< A plain set. It is no invalidation if it answered a nil.
-        erase,    ///< A delete.
-        expiry,   ///< Only the time to live, and not so as to invalidate.
+        fill,    ///< A plain set. It is no invalidation if it answered a nil.
+        erase,   ///< A delete.
+        expiry,  ///< Only the time to live, and not so as to invalidate.
         other,
     };
 

@@ -1,7 +1,5 @@
 #pragma once
 
-
-
 #include "core/engine.hpp"
 #include "http/connection.hpp"
 #include "http/gate.hpp"
@@ -22,7 +20,6 @@ private:
 
     Engine& engine_;
     Gate gate_;
-    
 };
 
 }  // namespace snowshed::http

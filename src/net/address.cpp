@@ -40,7 +40,8 @@ Addresses look_up(const Endpoint& endpoint, int flags) {
     }
     freeaddrinfo(found);
     // "localhost" should mean 127.0.0.1 to a listener, as it does to most clients.
-    const auto first_v4 = std::ranges::find(addresses, AF_INET, [](const Address& each) { return each.storage.ss_family; });
+    const auto first_v4 =
+        std::ranges::find(addresses, AF_INET, [](const Address& each) { return each.storage.ss_family; });
     if (first_v4 != addresses.end()) std::rotate(addresses.begin(), first_v4, first_v4 + 1);
     return addresses;
 }

@@ -42,7 +42,8 @@ public:
     }
 
     KeyList list(const KeyPattern& pattern, const std::string& query) override {
-        return [self = shared_from_this(), pattern, query](const std::stop_token& stop, const TakeKey& take) -> Expected<void> {
+        return [self = shared_from_this(), pattern, query](const std::stop_token& stop,
+                                                           const TakeKey& take) -> Expected<void> {
             Wait wait(Clock::now() + longest_list, stop);
             const auto listed = self->backend_->list(pattern, query, take, wait);
             if (listed) return {};

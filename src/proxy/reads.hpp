@@ -30,7 +30,8 @@ private:
     Shared begin(std::size_t keys, std::uint64_t key_bits);
     void add(const Shared& reading, std::size_t position, const Rule& rule, std::string_view key, const Hit& hit,
              std::vector<Engine::Read>& reads);
-    void fetch_others(const Shared& reading, std::vector<std::size_t> positions, const std::vector<std::string_view>& words);
+    void fetch_others(const Shared& reading, std::vector<std::size_t> positions,
+                      const std::vector<std::string_view>& words);
     void on_answer(const Shared& reading, std::size_t position, const Answer& answer);
     void on_part_ended(const Shared& reading);
     void ask(const Shared& reading);

@@ -61,7 +61,8 @@ struct Server::State {
     std::atomic<std::size_t> open_sessions = 0;
 };
 
-Expected<std::unique_ptr<Server>> Server::open(Node& node, std::span<net::LoopThread* const> threads, const Options& options) {
+Expected<std::unique_ptr<Server>> Server::open(Node& node, std::span<net::LoopThread* const> threads,
+                                               const Options& options) {
     std::unique_ptr<Server> server(new Server(std::make_unique<State>()));
     auto& state = *server->state_;
     state.threads.assign(threads.begin(), threads.end());
@@ -71,13 +72,14 @@ Expected<std::unique_ptr<Server>> Server::open(Node& node, std::span<net::LoopTh
         thread->call([&] {
             auto* const deployment = node.deployment();
             auto upstream = deployment != nullptr ? std::make_unique<Upstream>(thread->loop(), *deployment) : nullptr;
-            state.workers.push_back(std::make_unique<Worker>(
-                Desk{thread->loop(), node.engine(), state.credential, std::move(upstream), Random(Random::fresh_seed())}));
+            state.workers.push_back(std::make_unique<Worker>(Desk{thread->loop(), node.engine(), state.credential,
+                                                                  std::move(upstream), Random(Random::fresh_seed())}));
         });
     }
     Expected<void> listening;
     threads.front()->call([&] {
-        auto listener = net::Listener::open(threads.front()->loop(), options.listen, [&state](int descriptor) { state.accept(descriptor); });
+        auto listener = net::Listener::open(threads.front()->loop(), options.listen,
+                                            [&state](int descriptor) { state.accept(descriptor); });
         if (!listener) {
             listening = fail(listener.error());
             return;
@@ -93,7 +95,8 @@ Server::Server(std::unique_ptr<State> state) : state_(std::move(state)) {}
 
 Server::~Server() {
     state_->stop_listening();
-    for (std::size_t i = 0; i < state_->workers.size(); ++i) state_->threads[i]->call([&] { state_->workers[i].reset(); });
+    for (std::size_t i = 0; i < state_->workers.size(); ++i)
+        state_->threads[i]->call([&] { state_->workers[i].reset(); });
 }
 
 const net::Endpoint& Server::endpoint() const {

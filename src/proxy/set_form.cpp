@@ -49,7 +49,8 @@ bool read_options(SetForm& form, resp::Args args, std::size_t from) {
             if (!read_time(form, *unit, args, ++at)) return false;
         } else if (form.value && same_word(args[at], "nx")) {
             form.only_if_absent = true;
-        } else if (form.value && (same_word(args[at], "xx") || same_word(args[at], "get") || same_word(args[at], "keepttl"))) {
+        } else if (form.value &&
+                   (same_word(args[at], "xx") || same_word(args[at], "get") || same_word(args[at], "keepttl"))) {
             form.is_special = true;
         } else if (form.value || args.size() != 3 || !same_word(args[at], "persist")) {
             return false;

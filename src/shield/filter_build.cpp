@@ -50,10 +50,11 @@ public:
             const auto loaded = result.get();
             if (!loaded) return fail(Fault::origin, "{}", loaded.error().message);
             if (loaded->front().state != Loaded::State::alias) continue;
-            return fail(Fault::input,
-                        "the database finds a row for \"{}\", which is spelled otherwise, so a filter would refuse rows "
-                        "that exist: use {{name:int}}, or a column that is compared byte for byte",
-                        printable(key));
+            return fail(
+                Fault::input,
+                "the database finds a row for \"{}\", which is spelled otherwise, so a filter would refuse rows "
+                "that exist: use {{name:int}}, or a column that is compared byte for byte",
+                printable(key));
         }
         return {};
     }
@@ -73,7 +74,8 @@ private:
 
 }  // namespace
 
-Expected<std::optional<std::size_t>> build_filter(Engine& engine, const Rule& rule, const KeyList& rows, const std::stop_token& stop) {
+Expected<std::optional<std::size_t>> build_filter(Engine& engine, const Rule& rule, const KeyList& rows,
+                                                  const std::stop_token& stop) {
     const auto begin_query = [&] { return borrow_permit(engine, rule, stop); };
     auto permit = begin_query();
     if (!permit) return fail(permit.error());
@@ -90,7 +92,8 @@ Expected<std::optional<std::size_t>> build_filter(Engine& engine, const Rule& ru
     permit->reset();
     if (listed) listed = respellings.check(*rule.loader, rule.load_timeout, begin_query);
     const auto filter = listed ? std::make_shared<BloomFilter>(hashes) : nullptr;
-    const auto taken = await<bool>(stop, [&](auto done) { engine.finish_filter(rule, *build, filter, std::move(done)); });
+    const auto taken =
+        await<bool>(stop, [&](auto done) { engine.finish_filter(rule, *build, filter, std::move(done)); });
     return listed.map([&] { return taken.value_or(false) ? std::optional(hashes.size()) : std::nullopt; });
 }
 

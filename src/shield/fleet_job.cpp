@@ -22,18 +22,22 @@ FleetJob::Turn FleetJob::take(const std::stop_token& stop) {
     if (!found || !*found) return Turn::mine;
     if ((*found)->state == State::granted) token_ = claim.token;
     held_at_ = Clock::now();
-    return (*found)->state == State::value ? Turn::done : (*found)->state == State::leased ? Turn::elsewhere : Turn::mine;
+    return (*found)->state == State::value    ? Turn::done
+           : (*found)->state == State::leased ? Turn::elsewhere
+                                              : Turn::mine;
 }
 
 void FleetJob::hold() {
     if (token_ == 0 || Clock::now() - held_at_ < 1s) return;
     held_at_ = Clock::now();
-    node_.loop().post([store = node_.store(), key = key_, token = token_] { store->renew(key.view(), token, lease_lasts); });
+    node_.loop().post(
+        [store = node_.store(), key = key_, token = token_] { store->renew(key.view(), token, lease_lasts); });
 }
 
 void FleetJob::conclude(Store::Conclusion::Kind kind, Millis lasts) {
     if (token_ == 0) return;
-    const Store::Conclusion conclusion{.token = std::exchange(token_, 0), .kind = kind, .bytes = "done", .lasts = lasts};
+    const Store::Conclusion conclusion{
+        .token = std::exchange(token_, 0), .kind = kind, .bytes = "done", .lasts = lasts};
     node_.loop().post([store = node_.store(), key = key_, conclusion] {
         store->conclude(key.view(), conclusion, [](const Expected<bool>&) {});
     });

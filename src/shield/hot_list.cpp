@@ -27,7 +27,8 @@ Expected<void> save_hot_list(const std::filesystem::path& state_dir, const std::
     }
     const auto path = state_dir / file_name;
     // With no Redis there is no log, and so perhaps no folder yet.
-    if (std::error_code ignored; create_directories(state_dir, ignored)) permissions(state_dir, std::filesystem::perms::owner_all, ignored);
+    if (std::error_code ignored; create_directories(state_dir, ignored))
+        permissions(state_dir, std::filesystem::perms::owner_all, ignored);
     const auto draft = path.string() + ".new";
     std::ofstream file(draft, std::ios::binary);
     file << bytes;

@@ -25,13 +25,15 @@ KeyPattern typed_pattern(std::string_view text, const std::vector<bool>& part_is
     const auto pattern = value_or_throw(KeyPattern::parse(text), text);
     const auto& placeholders = pattern.placeholders();
     if (pattern.has_wildcard() || placeholders.size() != part_is_integer.size()) {
-        throw SetupError(fmt::format("{}: the key type needs {} placeholder(s) and no *", printable(text), part_is_integer.size()));
+        throw SetupError(
+            fmt::format("{}: the key type needs {} placeholder(s) and no *", printable(text), part_is_integer.size()));
     }
     std::string typed;
     for (std::size_t i = 0; i <= placeholders.size(); ++i) {
         for (const char letter : pattern.literals()[i]) typed.append(letter == '{' || letter == '}' ? 2 : 1, letter);
         if (i == placeholders.size()) break;
-        typed += fmt::format("{{{}{}}}", placeholders[i].name, part_is_integer[i] || placeholders[i].is_integer ? ":int" : "");
+        typed += fmt::format("{{{}{}}}", placeholders[i].name,
+                             part_is_integer[i] || placeholders[i].is_integer ? ":int" : "");
     }
     return value_or_throw(KeyPattern::parse(typed), text);
 }
@@ -70,7 +72,8 @@ public:
         throw_if(find_fault(options), name);
         OriginId id = 0;
         engine_thread_.call([&] {
-            if (std::ranges::count(origin_names_, name) > 0) throw SetupError(printable(name) + ": there is such an origin already");
+            if (std::ranges::count(origin_names_, name) > 0)
+                throw SetupError(printable(name) + ": there is such an origin already");
             id = node_->add_origin(origin_names_.emplace_back(name), options);
         });
         return id;
@@ -86,7 +89,8 @@ public:
             if (std::ranges::any_of(rules, [&](const auto& rule) { return rule->pattern.text() == pattern.text(); })) {
                 throw SetupError(printable(text) + ": there is such a cache already");
             }
-            if (rules.size() == RuleSet::most_rules) throw SetupError(fmt::format("a Shield has at most {} caches", rules.size()));
+            if (rules.size() == RuleSet::most_rules)
+                throw SetupError(fmt::format("a Shield has at most {} caches", rules.size()));
             const auto& loader = loaders_.emplace_back(std::make_shared<UserLoader>(engine, *pool_, pattern, types));
             const auto& rule = node_->add_rule(
                 {.pattern = pattern, .db = db_, .options = options, .origin = origin, .loader = loader, .typed = true});
@@ -121,8 +125,8 @@ Origin Shield::origin(std::string_view name, const OriginOptions& options) {
     return {runtime_.get(), runtime_->add_origin(name, options)};
 }
 
-std::shared_ptr<detail::RawCache> Shield::add_cache(std::string_view pattern, Origin origin, const CacheOptions& options,
-                                                    const detail::RawTypes& types) {
+std::shared_ptr<detail::RawCache> Shield::add_cache(std::string_view pattern, Origin origin,
+                                                    const CacheOptions& options, const detail::RawTypes& types) {
     if (origin.owner_ != runtime_.get()) throw SetupError(printable(pattern) + ": the origin is another Shield's");
     return {runtime_, &runtime_->add_cache(pattern, origin.id_, options, types)};
 }

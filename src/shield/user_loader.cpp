@@ -2,7 +2,6 @@
 
 #include <snowshed/loader.hpp>
 
-
 namespace snowshed {
 namespace {
 
@@ -10,7 +9,9 @@ class RunningLoad final : public detail::RawLoad {
 public:
     RunningLoad(std::shared_ptr<const KeyPattern> pattern, LoadRequest request, Loader::Done done)
         : pattern_(std::move(pattern)), request_(std::move(request)), done_(std::move(done)) {}
-    ~RunningLoad() override { end(snowshed::fail(Fault::origin, "the loader dropped its completion without calling it")); }
+    ~RunningLoad() override {
+        end(snowshed::fail(Fault::origin, "the loader dropped its completion without calling it"));
+    }
 
     [[nodiscard]] LoadId id() const { return request_.id; }
     [[nodiscard]] std::size_t size() const override { return request_.keys.size(); }
@@ -25,8 +26,10 @@ public:
     void finish(std::vector<Row> rows) override {
         std::vector<Loaded> loaded(rows.size());
         for (std::size_t i = 0; i < rows.size(); ++i) {
-            if (auto* const bytes = std::get_if<std::string>(&rows[i])) loaded[i] = {Loaded::State::value, std::move(*bytes)};
-            if (const auto* const error = std::get_if<Error>(&rows[i])) loaded[i] = {Loaded::State::failed, error->message};
+            if (auto* const bytes = std::get_if<std::string>(&rows[i]))
+                loaded[i] = {Loaded::State::value, std::move(*bytes)};
+            if (const auto* const error = std::get_if<Error>(&rows[i]))
+                loaded[i] = {Loaded::State::failed, error->message};
         }
         end(std::move(loaded));
     }

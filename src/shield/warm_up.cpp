@@ -21,13 +21,15 @@ tl::unexpected<Error> stopped() {
 
 class Pass {
 public:
-    Pass(Engine& engine, const WarmPlan& plan, const std::stop_token& stop, const std::function<void(const WarmProgress&)>& tell)
+    Pass(Engine& engine, const WarmPlan& plan, const std::stop_token& stop,
+         const std::function<void(const WarmProgress&)>& tell)
         : engine_(engine), plan_(plan), stop_(stop), tell_(tell) {}
 
     Expected<WarmProgress> run() {
         auto waiting = list();
         progress_.is_listing = false;
-        for (unsigned round = 0, fruitless = 0; waiting && waiting->size() > 0 && fruitless < fruitless_rounds; ++round) {
+        for (unsigned round = 0, fruitless = 0; waiting && waiting->size() > 0 && fruitless < fruitless_rounds;
+             ++round) {
             // Long enough for a breaker to let a probe through.
             if (round > 0) pause(stop_, fruitless * Breaker::cool_down + 200ms);
             const auto before = waiting->size();

@@ -42,6 +42,7 @@ struct WarmProgress {
                                              const std::function<void(const WarmProgress&)>& on_progress);
 
 /// Waits for a background permit of the rule's origin. Fails if it is stopped first.
-[[nodiscard]] Expected<std::shared_ptr<void>> borrow_permit(Engine& engine, const Rule& rule, const std::stop_token& stop);
+[[nodiscard]] Expected<std::shared_ptr<void>> borrow_permit(Engine& engine, const Rule& rule,
+                                                            const std::stop_token& stop);
 
 }  // namespace snowshed

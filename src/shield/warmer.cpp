@@ -43,14 +43,17 @@ Warmer::Warmer(Node& node, Plans plans, Task on_ready)
         if (untried_ == 0 && !history.empty() && node_.deployment()->directory().is_cluster()) history_ = history;
         ring("warm", nullptr);
     };
-    node_.loop().post([this, rewarm, ring] { node_.engine().on_need({rewarm, [ring](const Rule& rule) { ring("exists", &rule); }}); });
+    node_.loop().post([this, rewarm, ring] {
+        node_.engine().on_need({rewarm, [ring](const Rule& rule) { ring("exists", &rule); }});
+    });
 
     auto job = jobs_.begin();
     for (const auto& plan : plans_.warm_ups) {
         threads_.emplace_back([this, &its = *job++, &plan](const std::stop_token& stop) { warm(its, plan, stop); });
     }
     for (const auto& plan : plans_.filters) {
-        threads_.emplace_back([this, &its = *job++, &plan](const std::stop_token& stop) { keep_filter(its, plan, stop); });
+        threads_.emplace_back(
+            [this, &its = *job++, &plan](const std::stop_token& stop) { keep_filter(its, plan, stop); });
     }
     threads_.emplace_back([this](const std::stop_token& stop) { keep_hot_list(stop); });
 }
@@ -84,7 +87,8 @@ bool Warmer::await_start(const std::stop_token& stop) const {
 
 void Warmer::set_state(Job& job, std::string state) {
     const std::scoped_lock lock(mutex_);
-    if (state != job.status.state) log::info("{} of {}: {}", job.status.setting, job.status.rule->pattern.text(), state);
+    if (state != job.status.state)
+        log::info("{} of {}: {}", job.status.setting, job.status.rule->pattern.text(), state);
     job.status.state = std::move(state);
 }
 
@@ -96,7 +100,8 @@ void Warmer::mark_tried(bool& is_tried) {
 void Warmer::warm(Job& job, const WarmPlan& plan, const std::stop_token& stop) {
     if (!await_start(stop)) return;
     auto retry_after = first_retry;
-    for (Duration rest{}; job.alarm.wait(stop, rest), !stop.stop_requested();) rest = warm_once(job, plan, retry_after, stop);
+    for (Duration rest{}; job.alarm.wait(stop, rest), !stop.stop_requested();)
+        rest = warm_once(job, plan, retry_after, stop);
 }
 
 Duration Warmer::warm_once(Job& job, const WarmPlan& plan, Duration& retry_after, const std::stop_token& stop) {
@@ -190,7 +195,8 @@ void Warmer::keep_hot_list(const std::stop_token& stop) {
 }
 
 void Warmer::save_hottest() {
-    auto hottest = await<std::vector<HotKey>>({}, [this](auto done) { node_.engine().hottest(hottest_kept, false, std::move(done)); });
+    auto hottest = await<std::vector<HotKey>>(
+        {}, [this](auto done) { node_.engine().hottest(hottest_kept, false, std::move(done)); });
     std::vector<Key> keys;
     for (auto& hot : *hottest) {
         if (!hot.rule->is_drop_in()) keys.push_back({hot.rule->db, std::move(hot.key)});

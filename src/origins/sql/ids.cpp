@@ -11,12 +11,14 @@ Expected<void> Ids::find_columns(const Table& table) {
     const auto& placeholders = pattern_.placeholders();
     columns_.clear();
     for (const auto& placeholder : placeholders) {
-        const auto named = std::ranges::find_if(table.columns, [&](const auto& name) { return same_word(name, placeholder.name); });
+        const auto named =
+            std::ranges::find_if(table.columns, [&](const auto& name) { return same_word(name, placeholder.name); });
         if (named != table.columns.end()) columns_.push_back(static_cast<std::size_t>(named - table.columns.begin()));
     }
     if (columns_.size() == placeholders.size()) return {};
     if (table.columns.size() != placeholders.size()) {
-        return fail(Fault::input, "the query must return one column for each placeholder of {}, or name them", pattern_.text());
+        return fail(Fault::input, "the query must return one column for each placeholder of {}, or name them",
+                    pattern_.text());
     }
     columns_.resize(placeholders.size());
     std::iota(columns_.begin(), columns_.end(), 0);
