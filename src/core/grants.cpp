@@ -116,8 +116,10 @@ Grants::Fill Grants::begin_fill(KeyView key, const Client* client) {
     if (const auto grant = vacancy->end_grant(client)) {
         fill.ends_grant = true;
         fill.nil_at = grant->recorded_at;
-        if (grant->is_disturbed && grant->recorded_at == 0ms) fill.doubt = Store::Doubt::spoiled;
-        fill.is_tainted = fill.is_tainted || grant->is_disturbed || grant->contact != debts_.reach(key).contact;
+        // Since an earlier contact, Redis may have gone back to a snapshot that has the nil and lacks the delete.
+        const bool is_of_old_contact = grant->contact != debts_.reach(key).contact;
+        if (grant->is_disturbed && (grant->recorded_at == 0ms || is_of_old_contact)) fill.doubt = Store::Doubt::spoiled;
+        fill.is_tainted = fill.is_tainted || grant->is_disturbed || is_of_old_contact;
         fill.ends_early_nil = grant->is_early && grant->client.get() == client;
         context_.habits[vacancy->rule.index].fill_time.learn(now - grant->at);
     }

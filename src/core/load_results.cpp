@@ -38,10 +38,24 @@ void Loads::conclude(Flight& flight, Loaded loaded) {
             std::max(attempt.began_after, flight.arrived_by(attempt.began + Trust::confirmation_lasts));
         deliver(flight, copy, attempt.key_pushes > 0 ? attempt.began_after : std::min(attempt.overtaken_after, unaware),
                 true);
-    } else if (flight.lease != 0 && debts_.reach(flight.view()).access == Access::shared) {
+    } else if (flight.lease == 0 || debts_.reach(flight.view()).access != Access::shared) {
+        keep_locally(flight, copy);
+    } else if (attempt.key_pushes == 0) {
         store(flight, copy);
     } else {
-        keep_locally(flight, copy);
+        // The one push may instead be a write whose value has run out, which Redis reports only once it is looked at.
+        const auto on_looked = [this, kept = flight.shared_from_this(), copy](const Expected<Store::Found>& found) {
+            const bool is_unsure = !found || found->time.value_or(for_ever) < Trust::confirmation_lasts;
+            context_.store->sync(lifetime_.guard([this, kept, copy, is_unsure] {
+                const bool is_unwritten = !is_unsure && kept->load.key_pushes == 1 && !kept->load.is_overtaken();
+                if (is_unwritten && kept->lease != 0 && debts_.reach(kept->view()).access == Access::shared) {
+                    return store(*kept, copy);
+                }
+                release(*kept, Kind::released);
+                deliver(*kept, copy, kept->load.began_after, true);
+            }));
+        };
+        context_.store->fetch(flight.view(), false, on_looked);
     }
 }
 

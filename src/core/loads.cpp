@@ -139,7 +139,8 @@ void Loads::on_claims_made(Batch& batch) {
 void Loads::renew_leases(Batch& batch) {
     for (const auto& flight : batch.flights) {
         if (flight->lease == 0 || debts_.reach(flight->view()).access != Access::shared) continue;
-        --flight->load.companion_pushes;
+        // After another's push the lease may be gone, and then there is no echo to allow for.
+        if (flight->load.companion_pushes <= 0) --flight->load.companion_pushes;
         context_.store->renew(flight->view(), flight->lease, lease_lasts);
     }
     batch.renewal.after(renew_every, [this, &batch] { renew_leases(batch); });
@@ -176,6 +177,12 @@ void Loads::on_result(LoadId id, LoadResult result) {
 
     std::vector<std::shared_ptr<Flight>> undecided;
     for (std::size_t i = 0; i < flights.size(); ++i) {
+        // A delete's push may have passed for a renewal's echo. Only Redis, by taking the result, can rule that out.
+        auto& attempt = flights[i]->load;
+        if (flights[i]->lease != 0 && took >= renew_every &&
+            context_.copies.trust().is_confirmed(attempt.contact, context_.scheduler.now())) {
+            attempt.companion_pushes = std::max(attempt.companion_pushes, 1);
+        }
         if (!result) {
             const bool late = timed_out || result.error().fault == Fault::timeout;
             fail(*flights[i], late ? Outcome::timeout : Outcome::failed, result.error().message);

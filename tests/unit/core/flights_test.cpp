@@ -289,6 +289,52 @@ TEST_F(Flights, WhatRedisLostInARestartAnswersWhileTheBudgetHasNoRoom) {
     EXPECT_EQ(get("item:1"), "unconfirmed a");
 }
 
+TEST_F(Flights, ACopyIsNotTakenForLostOnceTheTraceOfADeleteMayHaveExpired) {
+    budget.max_concurrency = 1;
+    items.missing_ttl = 100ms;
+    redis.restart_after(10ms);
+    pass(20ms);
+    start(1);
+    get("item:1");
+    cut_off(0, 2s);
+    pass(500ms);
+    origin.rows.erase("item:1");
+    del("item:1", 1);
+    EXPECT_EQ(get("item:1", 1), "missing");
+    pass(3s);
+    origin.latency = 1s;
+    begin_get("item:2");
+    pass(10ms);
+    EXPECT_THAT(get("item:1"), testing::AnyOf("missing", "shed", "timeout"));
+}
+
+TEST_F(Flights, RenewalsOfARevokedLeaseDoNotHideTheDelete) {
+    budget.timeout = 5s;
+    start(1);
+    origin.latency = 1500ms;
+    begin_get("item:1");
+    pass(100ms);
+    origin.latency = 10ms;
+    origin.rows["item:1"] = "new";
+    del("item:1", 1);
+    pass(1s);
+    redis.limit_writes_for(5s, sim::Keyspace::Writes::refused);
+    EXPECT_EQ(del("item:2"), "queued");
+    pass(500ms);
+    EXPECT_THAT(get("item:1"), testing::EndsWith(" new"));
+}
+
+TEST_F(Flights, AWriteThatExpiresUnnoticedStillBeatsTheLoad) {
+    origin.latency = 200ms;
+    begin_get("item:1");
+    pass(100ms);
+    origin.latency = 10ms;
+    origin.rows["item:1"] = "new";
+    redis.set("item:1", "new", 99ms);
+    pass(200ms);
+    EXPECT_EQ(get("item:1"), "fresh new");
+}
+
 TEST_F(Flights, AnUndecidedBatchIsHalvedUntilOneKeyFails) {
     origin.answer = [](const std::string& key, const sim::SimulatedOrigin::Query& query) {
         const bool is_spoiled = std::ranges::count(query.keys, "item:4") > 0;

@@ -182,6 +182,19 @@ TEST_F(Grants, ARestartOfRedisAloneDropsNoFill) {
     EXPECT_EQ(in_redis("page:1"), "x");
 }
 
+TEST_F(Grants, AFillIsDroppedThoughRedisWentBackToBeforeTheDelete) {
+    get("page:1", 0, alice);
+    const auto before = redis.snapshot();
+    del("page:1");
+    redis.restart_after(500ms, before);
+    pass(100ms);
+    get("page:1", 0, bob);
+    fill("new", bob);
+    pass(1s);
+    fill("old", alice);
+    EXPECT_EQ(in_redis("page:1"), "nothing");
+}
+
 TEST_F(Grants, ANilThatAnotherNodesWriteAnsweredDropsNoLaterWrite) {
     get("page:1", 0, alice);
     fill("first", bob, 1);
