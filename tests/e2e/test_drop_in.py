@@ -311,7 +311,7 @@ def test_no_read_begun_after_a_delete_sees_what_was_loaded_before_it(fleet, own)
                 row[0] += 1
                 client("DEL", "page:1")
                 deleted[0] = row[0]
-                time.sleep(0.037)
+                time.sleep(0.005 if row[0] % 2 else 0.06)  # every other delete comes during the last one's reload
                 continue
             floor, value = deleted[0], client("GET", "page:1")
             if value is None:
