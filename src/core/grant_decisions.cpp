@@ -10,6 +10,8 @@ using State = Store::Found::State;
 
 /// How long after its last nil a key that nobody fills still parks nobody.
 constexpr Duration hollow_lasts = 10s;
+/// A read that took longer to get its nil was waiting for the budget, which is no time of its load's.
+constexpr Duration longest_look = 25ms;
 /// What makes a connection stuck is seen only by looking.
 constexpr Duration look_again_while_overdue = 5ms;
 constexpr std::size_t most_grants_known_by_client = 256;
@@ -282,7 +284,9 @@ void Grants::hand_out(Vacancy& vacancy, Offer& offer, Millis recorded_at) {
             vacancy.lease = {.began = now};
         }
         vacancy.lease->last_nil = now;
-        if (!is_early) vacancy.unfilled_since = vacancy.unfilled_since.value_or(now);
+        // Counted from the read, so that the key has stopped parking by the time that those behind it give up.
+        const auto asked = std::clamp<Time>(offer.askers.front().request->since, now - longest_look, now);
+        if (!is_early) vacancy.unfilled_since = vacancy.unfilled_since.value_or(asked);
     }
     rule.counters.add(Counter::misses_handed_out, offer.askers.size());
     if (is_early) rule.counters.add(Counter::early_misses);

@@ -2,6 +2,7 @@
 // only when its command's reply is next in line, since a nil stuck behind another reply could not be acted on.
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <mutex>
 
 #include "proxy/errors.hpp"
 #include "proxy/reads.hpp"
@@ -154,6 +155,9 @@ std::shared_ptr<Request> Reads::request_for(Reading& reading) {
 }
 
 void Reads::ask(const Shared& reading) {
+    // Were the keys of two threads' MGETs to mingle, each would get some of the nils and wait for the other's fills.
+    static std::mutex in_one_piece;
+    const auto lock = reading->parts.size() > 1 ? std::unique_lock(in_one_piece) : std::unique_lock<std::mutex>();
     conversation_.identity()->is_alone = conversation_.replies.size() == 1;
     boost::unordered_flat_map<std::string_view, const Reading::Part*> asked;
     for (std::size_t position = 0; position < reading->parts.size(); ++position) {
