@@ -1,7 +1,10 @@
 # The settings that every target of the project shares.
 function(snowshed_target target)
     target_compile_features(${target} PUBLIC cxx_std_20)
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wno-missing-field-initializers
+        -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+    # The presets compile ten files as one, where g++ takes each for a header.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
     if(SNOWSHED_WERROR)
         target_compile_options(${target} PRIVATE -Werror)
     endif()

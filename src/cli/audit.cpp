@@ -6,7 +6,7 @@
 namespace snowshed::cli {
 namespace {
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_audit(const Arguments& arguments) {
     const auto found = read_scan_arguments(arguments).and_then([](ScanArguments given) {
         const Progress progress(given.scan);
         return audit::audit(given.scan, given.threshold);
@@ -32,7 +32,7 @@ Command audit_command() {
         .options = with_scan_options(
             {{.names = "--match", .help = "Only these keys", .value_name = "GLOB", .default_value = "*"},
              {.names = "--json", .help = "Print JSON instead"}}),
-        .run = run,
+        .run = run_audit,
         .on_error = Exit::unfinished,
     };
 }

@@ -39,7 +39,7 @@ private:
     std::ptrdiff_t lines_to_replace_ = 0;
 };
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_demo(const Arguments& arguments) {
     log::set_level(log::Level::off);  // a line would tear the chart
     Screen screen;
     const drill::Picture picture(screen.has_colour());
@@ -66,7 +66,7 @@ Command demo_command() {
         .name = "demo",
         .summary = "Shows an avalanche with and without Snowshed, side by side; needs no server",
         .options = {{.names = "--quick", .help = "Everything four times as fast"}},
-        .run = run,
+        .run = run_demo,
     };
 }
 

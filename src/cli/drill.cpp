@@ -70,7 +70,7 @@ void allow_many_descriptors() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_drill(const Arguments& arguments) {
     const auto scenarios = chosen_scenarios(arguments);
     if (!scenarios) return fail(scenarios.error());
     const auto contenders = chosen_contenders(arguments);
@@ -125,7 +125,7 @@ Command drill_command() {
                      .help = "A program that runs a node of another cache, to go through the same scenarios",
                      .value_name = "PROGRAM",
                      .repeats = true}},
-        .run = run,
+        .run = run_drill,
     };
 }
 

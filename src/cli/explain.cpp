@@ -3,7 +3,7 @@
 namespace snowshed::cli {
 namespace {
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_explain(const Arguments& arguments) {
     return AdminClient::open(arguments)
         .and_then([&](AdminClient daemon) { return daemon.get("/explain", form_of(arguments, {"key", "db"})); })
         .map([](const std::string& text) {
@@ -18,7 +18,7 @@ Command explain_command() {
     return {"explain",
             "Say where the running daemon has a key, and how a read of it would end",
             {config_option, {.names = "key", .help = "The key", .value_name = "KEY", .required = true}, db_option},
-            run};
+            run_explain};
 }
 
 }  // namespace snowshed::cli

@@ -10,7 +10,7 @@ namespace {
 /// A prefix is answered after two scans of Redis.
 constexpr Millis longest_sweep = 30min;
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_invalidate(const Arguments& arguments) {
     if (std::ranges::count(std::array{arguments.has("key"), arguments.has("prefix"), arguments.has("rule")}, true) !=
         1) {
         fmt::print(stderr, "snowshed: give keys, --prefix or --rule, and only one of these\n");
@@ -48,7 +48,7 @@ Command invalidate_command() {
              {.names = "--prefix", .help = "Every rule's keys that begin with this", .value_name = "TEXT"},
              {.names = "--rule", .help = "The prefix of the rule that has this key setting", .value_name = "PATTERN"},
              db_option},
-            run};
+            run_invalidate};
 }
 
 }  // namespace snowshed::cli

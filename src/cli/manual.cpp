@@ -51,7 +51,7 @@ std::string roff(std::string_view text) {
     return escaped;
 }
 
-Expected<Exit> run(const Arguments& /*arguments*/) {
+Expected<Exit> run_manual(const Arguments& /*arguments*/) {
     fmt::print("{}", opening);
     for (const auto& command : all_commands()) {
         fmt::print(".SS {}\n{}.\n", command.name, roff(command.summary));
@@ -69,7 +69,7 @@ Expected<Exit> run(const Arguments& /*arguments*/) {
 }  // namespace
 
 Command manual_command() {
-    return {"manual", "Print the source of the man page", {}, run};
+    return {"manual", "Print the source of the man page", {}, run_manual};
 }
 
 }  // namespace snowshed::cli

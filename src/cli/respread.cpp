@@ -27,7 +27,7 @@ void print(const audit::Respread& done, const audit::RespreadOptions& options) {
     if (!options.apply) fmt::print("\nThis was a dry run. Add --apply to do it.\n");
 }
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_respread(const Arguments& arguments) {
     auto given = read_scan_arguments(arguments);
     if (!given) return fail(given.error());
     const auto over = parse_duration(arguments.text("over"));
@@ -57,7 +57,7 @@ Command respread_command() {
               .value_name = "TIME",
               .required = true},
              {.names = "--apply", .help = "Change the TTLs"}}),
-        .run = run,
+        .run = run_respread,
     };
 }
 

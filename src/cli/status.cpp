@@ -140,7 +140,7 @@ void print_background(const Json& status) {
     for (const auto& [label, words] : lines) say(label, words);
 }
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_status(const Arguments& arguments) {
     auto daemon = AdminClient::open(arguments);
     if (!daemon) return fail(daemon.error());
     const auto page = daemon->get("/status");
@@ -169,7 +169,7 @@ Command status_command() {
     return {"status",
             "Sum up the running daemon: Redis, origins, rules, feeds and hot keys",
             {config_option, {.names = "--json", .help = "Print the daemon's /status as it is"}},
-            run};
+            run_status};
 }
 
 }  // namespace snowshed::cli

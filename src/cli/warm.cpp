@@ -98,7 +98,7 @@ private:
     const Arguments& arguments_;
 };
 
-Expected<Exit> run(const Arguments& arguments) {
+Expected<Exit> run_warm(const Arguments& arguments) {
     if (arguments.has("limit") && parse_integer(arguments.text("limit")).value_or(0) < 1) {
         fmt::print(stderr, "snowshed: --limit is a whole number from 1 up\n");
         return Exit::usage;
@@ -118,7 +118,7 @@ Command warm_command() {
              {.names = "--file", .help = "The rule's ids, in place of its warm", .value_name = "FILE"},
              {.names = "--limit", .help = "The most keys of each rule, in place of its limit", .value_name = "N"},
              {.names = "--db", .help = "Only the rules of this Redis database", .value_name = "N"}},
-            run};
+            run_warm};
 }
 
 }  // namespace snowshed::cli

@@ -7,7 +7,7 @@ namespace snowshed::feeds {
 namespace {
 
 // The key of a feed that nobody runs any more expires after 30 days. An `until` too far ahead is from another clock.
-constexpr std::string_view script = R"lua(
+constexpr std::string_view lease_script = R"lua(
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local token, term = ARGV[1], tonumber(ARGV[2])
@@ -37,8 +37,8 @@ void Lease::visit(const Offer& offer, std::function<void(const Expected<Standing
                            ? std::to_string((*redis_epoch_ + to_millis(offer.as_of->time_since_epoch())).count())
                            : "";
     const auto millis = std::to_string(offer.wants_lease ? term.count() : 0);
-    const auto command =
-        resp::command({"EVAL", script, "1", key_, token_, millis, offer.bookmark, as_of, offer.sees_all ? "1" : "0"});
+    const auto command = resp::command(
+        {"EVAL", lease_script, "1", key_, token_, millis, offer.bookmark, as_of, offer.sees_all ? "1" : "0"});
     auto on_reply = [this, sent = scheduler_.now(), done = std::move(done)](const Expected<resp::Reply>& reply) {
         redis_epoch_.reset();
         if (!reply) return done(fail(reply.error()));

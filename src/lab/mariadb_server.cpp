@@ -9,7 +9,7 @@
 namespace snowshed::lab {
 namespace {
 
-using Connection = std::unique_ptr<MYSQL, decltype(&mysql_close)>;
+using MariaDbLink = std::unique_ptr<MYSQL, decltype(&mysql_close)>;
 
 bool sign_in(MYSQL* connection, const TempFolder& folder) {
     const unsigned seconds = 60;
@@ -72,11 +72,11 @@ std::string MariaDbServer::url() const {
 }
 
 bool MariaDbServer::answers() {
-    return sign_in(Connection(mysql_init(nullptr), mysql_close).get(), folder());
+    return sign_in(MariaDbLink(mysql_init(nullptr), mysql_close).get(), folder());
 }
 
 Rows MariaDbServer::sql(const std::string& statements) const {
-    const Connection owner(mysql_init(nullptr), mysql_close);
+    const MariaDbLink owner(mysql_init(nullptr), mysql_close);
     auto* const connection = owner.get();
     Rows rows;
     if (sign_in(connection, folder()) && mysql_real_query(connection, statements.data(), statements.size()) == 0) {

@@ -13,7 +13,7 @@
 namespace snowshed::lab {
 namespace {
 
-using Connection = std::unique_ptr<PGconn, decltype(&PQfinish)>;
+using PostgresLink = std::unique_ptr<PGconn, decltype(&PQfinish)>;
 
 // Debian keeps the server's programs off PATH, in one folder a version.
 std::filesystem::path newest_programs() {
@@ -39,16 +39,16 @@ std::optional<Account> hand_over(const TempFolder& folder) {
     return Account{user->pw_uid, user->pw_gid};
 }
 
-Connection sign_in(const Server& server, const char* database) {
+PostgresLink sign_in(const Server& server, const char* database) {
     const auto port = std::to_string(server.port());
     const std::array<const char*, 5> names{"host", "port", "user", "dbname", nullptr};
     const std::array<const char*, 5> values{server.folder().path().c_str(), port.c_str(), "postgres", database};
-    Connection connection(PQconnectdbParams(names.data(), values.data(), 0), PQfinish);
+    PostgresLink connection(PQconnectdbParams(names.data(), values.data(), 0), PQfinish);
     PQsetNoticeProcessor(connection.get(), [](void*, const char*) {}, nullptr);
     return connection;
 }
 
-Rows execute(const Connection& connection, const std::string& statements) {
+Rows execute(const PostgresLink& connection, const std::string& statements) {
     const auto refuse = [&] {
         throw std::runtime_error(fmt::format("PostgreSQL: {}", PQerrorMessage(connection.get())));
     };

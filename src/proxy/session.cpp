@@ -11,7 +11,7 @@ namespace {
 /// The most that is kept, of input or of replies, for a client that has not signed in.
 constexpr std::size_t strangers_backlog = std::size_t{64} << 10U;
 
-enum class Kind : std::uint8_t {
+enum class Handling : std::uint8_t {
     other,
     get,
     get_many,
@@ -33,34 +33,35 @@ enum class Kind : std::uint8_t {
     replication,
 };
 
-Kind kind_of(const resp::Command& command) {
-    static const auto* const kinds = [] {
-        auto* const table = new boost::unordered_flat_map<const resp::Command*, Kind>;
-        const auto add = [&](Kind kind, std::initializer_list<std::string_view> names) {
-            for (const auto name : names) table->emplace(&resp::find_command(name), kind);
+Handling handling_of(const resp::Command& command) {
+    static const auto* const handlings = [] {
+        auto* const table = new boost::unordered_flat_map<const resp::Command*, Handling>;
+        const auto add = [&](Handling handling, std::initializer_list<std::string_view> names) {
+            for (const auto name : names) table->emplace(&resp::find_command(name), handling);
         };
-        add(Kind::get, {"get"});
-        add(Kind::get_many, {"mget"});
-        add(Kind::get_and_expire, {"getex"});
-        add(Kind::set, {"set", "setex", "psetex", "setnx"});
-        add(Kind::change_many, {"del", "unlink", "mset"});
-        add(Kind::auth, {"auth"});
-        add(Kind::hello, {"hello"});
-        add(Kind::reset, {"reset"});
-        add(Kind::quit, {"quit"});
-        add(Kind::select, {"select"});
-        add(Kind::ping, {"ping", "echo"});
-        add(Kind::info, {"info"});
-        add(Kind::client, {"client"});
-        add(Kind::script, {"script", "function"});
-        add(Kind::subscribe, {"subscribe", "psubscribe", "ssubscribe", "unsubscribe", "punsubscribe", "sunsubscribe"});
-        add(Kind::monitor, {"monitor"});
-        add(Kind::transaction, {"multi", "watch", "unwatch"});
-        add(Kind::replication, {"sync", "psync", "replconf"});
+        add(Handling::get, {"get"});
+        add(Handling::get_many, {"mget"});
+        add(Handling::get_and_expire, {"getex"});
+        add(Handling::set, {"set", "setex", "psetex", "setnx"});
+        add(Handling::change_many, {"del", "unlink", "mset"});
+        add(Handling::auth, {"auth"});
+        add(Handling::hello, {"hello"});
+        add(Handling::reset, {"reset"});
+        add(Handling::quit, {"quit"});
+        add(Handling::select, {"select"});
+        add(Handling::ping, {"ping", "echo"});
+        add(Handling::info, {"info"});
+        add(Handling::client, {"client"});
+        add(Handling::script, {"script", "function"});
+        add(Handling::subscribe,
+            {"subscribe", "psubscribe", "ssubscribe", "unsubscribe", "punsubscribe", "sunsubscribe"});
+        add(Handling::monitor, {"monitor"});
+        add(Handling::transaction, {"multi", "watch", "unwatch"});
+        add(Handling::replication, {"sync", "psync", "replconf"});
         return table;
     }();
-    const auto found = kinds->find(&command);
-    return found == kinds->end() ? Kind::other : found->second;
+    const auto found = handlings->find(&command);
+    return found == handlings->end() ? Handling::other : found->second;
 }
 
 /// The first words of a web request. A page in a browser can aim one at this port; Redis hangs up on them too.
@@ -135,58 +136,59 @@ Step Session::dispatch(const Call& call) {
 }
 
 Step Session::offer(const Call& call) {
-    const auto kind = kind_of(call.command);
-    if (kind == Kind::quit || is_web_request(call)) {
-        if (kind == Kind::quit) conversation_.replies.send(resp::ok);
+    const auto handling = handling_of(call.command);
+    if (handling == Handling::quit || is_web_request(call)) {
+        if (handling == Handling::quit) conversation_.replies.send(resp::ok);
         end();
         return Step::taken;
     }
-    if (kind == Kind::reset && call.args.size() == 1) return greeter_.reset(call);
-    if (conversation_.standing == Conversation::Standing::stranger && kind != Kind::auth && kind != Kind::hello) {
+    if (handling == Handling::reset && call.args.size() == 1) return greeter_.reset(call);
+    if (conversation_.standing == Conversation::Standing::stranger && handling != Handling::auth &&
+        handling != Handling::hello) {
         conversation_.replies.send(errors::refusal(call.command, call.args, errors::no_auth));
         return Step::taken;
     }
-    if (kind == Kind::replication) {
+    if (handling == Handling::replication) {
         conversation_.replies.send(errors::no_replication);
         return Step::taken;
     }
     if (pin_.state.is_relaying) return connection_commands_.relay(call);
     if (pin_.state.in_transaction) return transactions_.add(call);
     // Redis refuses nearly everything from a subscriber in RESP2, in words of its own.
-    if (pin_.is_listening() && conversation_.protocol == resp::Protocol::resp2 && kind != Kind::subscribe)
+    if (pin_.is_listening() && conversation_.protocol == resp::Protocol::resp2 && handling != Handling::subscribe)
         return Step::not_mine;
 
     const bool is_shielded = !pin_.takes_everything();
-    switch (kind) {
-        case Kind::get:
+    switch (handling) {
+        case Handling::get:
             return is_shielded ? reads_.get(call) : Step::not_mine;
-        case Kind::get_many:
+        case Handling::get_many:
             return is_shielded ? reads_.get_many(call) : Step::not_mine;
-        case Kind::get_and_expire:
+        case Handling::get_and_expire:
             return is_shielded ? reads_.get_and_expire(call) : Step::not_mine;
-        case Kind::set:
+        case Handling::set:
             return is_shielded ? writes_.set(call) : Step::not_mine;
-        case Kind::change_many:
+        case Handling::change_many:
             return is_shielded ? writes_.change_many(call) : Step::not_mine;
-        case Kind::auth:
+        case Handling::auth:
             return greeter_.auth(call);
-        case Kind::hello:
+        case Handling::hello:
             return greeter_.hello(call);
-        case Kind::select:
+        case Handling::select:
             return greeter_.select(call);
-        case Kind::ping:
+        case Handling::ping:
             return connection_commands_.ping(call);
-        case Kind::info:
+        case Handling::info:
             return connection_commands_.info(call);
-        case Kind::client:
+        case Handling::client:
             return connection_commands_.client(call);
-        case Kind::script:
+        case Handling::script:
             return connection_commands_.script(call);
-        case Kind::subscribe:
+        case Handling::subscribe:
             return connection_commands_.subscribe(call);
-        case Kind::monitor:
+        case Handling::monitor:
             return call.args.size() == 1 ? connection_commands_.relay(call) : Step::not_mine;
-        case Kind::transaction:
+        case Handling::transaction:
             return transactions_.prepare(call);
         default:
             return Step::not_mine;

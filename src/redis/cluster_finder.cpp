@@ -10,10 +10,6 @@
 namespace snowshed::redis {
 namespace {
 
-// Epochs start again when a cluster is built anew. An older one is believed once nobody has backed the newer for
-// this long.
-constexpr Duration epoch_memory = 5s;
-
 std::size_t index_in(std::vector<net::Endpoint>& list, const net::Endpoint& endpoint) {
     const auto index = static_cast<std::size_t>(std::ranges::find(list, endpoint) - list.begin());
     if (index == list.size()) list.push_back(endpoint);

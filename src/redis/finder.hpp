@@ -35,6 +35,9 @@ public:
 protected:
     /// How long a Sentinel or a node has to answer.
     static constexpr Duration patience = 500ms;
+    /// Epochs start again when a Cluster or its Sentinels are set up anew. An older one is believed once nobody has
+    /// backed the newer for this long.
+    static constexpr Duration epoch_memory = 5s;
 
     explicit Finder(net::Loop& loop);
     /// Called at once, then every second, and sooner after `hurry`.

@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view format_version = "1";
 constexpr Duration shortest_interval = 1s;
 constexpr Duration interval_per_node = 20ms;
-constexpr Duration patience = 2s;
+constexpr Duration heartbeat_patience = 2s;
 constexpr int beats_missed = 4;
 constexpr Millis longest_count = 1h;
 constexpr std::size_t most_nodes = 10'000;
@@ -25,7 +25,7 @@ Heartbeat::Heartbeat(net::Loop& loop, const Directory& directory, const net::End
       node_(std::move(node)),
       channel_(fmt::format("{}nodes:{}", own_prefix, directory.url().db)),
       listener_(listener),
-      pipeline_(loop, directory.target(primary), directory.greeting("heartbeat"), patience,
+      pipeline_(loop, directory.target(primary), directory.greeting("heartbeat"), heartbeat_patience,
                 {.on_ready = [this](const Welcome&) { pipeline_.subscribe(channel_); },
                  .on_push = [this](const resp::Reply& push) { on_push(push); }}),
       next_(loop) {

@@ -11,7 +11,7 @@
 namespace snowshed::redis {
 namespace {
 
-constexpr Duration patience = 2s;
+constexpr Duration probe_patience = 2s;
 
 class Probe {
 public:
@@ -38,8 +38,8 @@ private:
         Pipeline::Hooks hooks{.on_ready = [this](const Welcome& welcome) {
             product_ = fmt::format("{} {}", welcome.product, welcome.version);
         }};
-        auto& pipeline =
-            pipelines_.emplace_back(loop_, directory_.target(primary), std::move(greeting), patience, std::move(hooks));
+        auto& pipeline = pipelines_.emplace_back(loop_, directory_.target(primary), std::move(greeting), probe_patience,
+                                                 std::move(hooks));
         require(pipeline, "PING", resp::command({"PING"}));
         require(pipeline, "CLIENT TRACKING", tracking_command({std::string(own_prefix)}));
         require(pipeline, "EVAL", resp::command({"EVAL", "return 1", "0"}));

@@ -6,13 +6,6 @@
 #include "redis/fields.hpp"
 
 namespace snowshed::redis {
-namespace {
-
-// Epochs start again when the Sentinels are set up anew. An older one is believed once nobody has backed the
-// newer for this long.
-constexpr Duration epoch_memory = 5s;
-
-}  // namespace
 
 SentinelFinder::SentinelFinder(net::Loop& loop, const Directory& directory, Found found)
     : Finder(loop), loop_(loop), directory_(directory), found_(std::move(found)) {}

@@ -5,13 +5,13 @@
 namespace snowshed::redis {
 namespace {
 
-constexpr Duration patience = 1s;
-constexpr Duration retry_interval = 100ms;
+constexpr Duration trial_patience = 1s;
+constexpr Duration trial_interval = 100ms;
 
 }  // namespace
 
 WriteTrial::WriteTrial(net::Loop& loop, const Directory& directory, const net::Endpoint& primary)
-    : pipeline_(loop, directory.target(primary), directory.greeting("trial"), patience), retry_(loop) {}
+    : pipeline_(loop, directory.target(primary), directory.greeting("trial"), trial_patience), retry_(loop) {}
 
 void WriteTrial::start(std::string_view tag) {
     if (running()) return;
@@ -41,7 +41,7 @@ void WriteTrial::on_reply(const Expected<resp::Reply>& reply) {
     if (!std::exchange(refused_, true)) {
         log::warning("Redis at {} is read-only: {}", server, reply ? reply->text() : "a write got no answer");
     }
-    retry_.after(retry_interval, [this] { attempt(); });
+    retry_.after(trial_interval, [this] { attempt(); });
 }
 
 }  // namespace snowshed::redis

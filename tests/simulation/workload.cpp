@@ -140,7 +140,7 @@ void World::write_through(std::size_t host, std::size_t key) {
                                            : "applied");
         if (is_stormy() && timeline_.chance(0.5)) get(host, write.key);
     };
-    Write request{.rule = &node.rule_of(name), .key = name};
+    snowshed::Write request{.rule = &node.rule_of(name), .key = name};
     if (sets) std::tie(request.value, request.ttl) = std::pair(source->bytes, source->ttl);
     node.engine.write(std::move(request), {&node.thread, on_written});
 }

@@ -11,7 +11,7 @@
 namespace snowshed::feeds::mysql {
 namespace {
 
-enum Type : std::uint8_t {
+enum EventType : std::uint8_t {
     query = 2,
     rotate = 4,
     format_description = 15,

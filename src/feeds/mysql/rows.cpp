@@ -14,7 +14,7 @@ using Kind = KeyColumn::Kind;
 
 constexpr std::size_t most_columns = 4096;
 
-enum Type : std::uint8_t {
+enum ColumnType : std::uint8_t {
     tiny = 1,
     short_integer = 2,
     integer = 3,

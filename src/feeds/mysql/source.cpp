@@ -9,9 +9,8 @@
 #include "feeds/sources.hpp"
 
 namespace snowshed::feeds {
+namespace mysql {
 namespace {
-
-using namespace mysql;
 
 /// For a table that is altered with the binlog turned off.
 constexpr Duration survey_every = 10s;
@@ -190,9 +189,10 @@ private:
 };
 
 }  // namespace
+}  // namespace mysql
 
 std::unique_ptr<Source> binlog_source(const DatabaseLog& log, const Tables& tables) {
-    return std::make_unique<BinlogSource>(log, tables);
+    return std::make_unique<mysql::BinlogSource>(log, tables);
 }
 
 }  // namespace snowshed::feeds

@@ -15,9 +15,9 @@
 #include "feeds/sources.hpp"
 
 namespace snowshed::feeds {
+namespace postgres {
 namespace {
 
-using namespace postgres;
 using Mode = Start::Mode;
 
 /// Making a slot waits for the transactions that are running.
@@ -256,9 +256,10 @@ private:
 };
 
 }  // namespace
+}  // namespace postgres
 
 std::unique_ptr<Source> pgoutput_source(const DatabaseLog& log, const Tables& tables) {
-    return std::make_unique<PgoutputSource>(log, tables);
+    return std::make_unique<postgres::PgoutputSource>(log, tables);
 }
 
 }  // namespace snowshed::feeds

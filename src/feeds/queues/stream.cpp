@@ -18,7 +18,7 @@ constexpr std::size_t most_entries = 500;
 
 // Gives {whether nothing after the position has been lost, the stream's last id, its count, the entries that follow}.
 // Redis 6.2 keeps no count, so there a stream that is trimmed right up to the position looks like a loss too.
-constexpr std::string_view script = R"lua(
+constexpr std::string_view read_script = R"lua(
 if redis.call('EXISTS', KEYS[1]) == 0 then return {ARGV[1] == '0-0' and 1 or 0, '0-0', 0, {}} end
 local pairs, info = redis.call('XINFO', 'STREAM', KEYS[1]), {}
 for i = 1, #pairs, 2 do info[pairs[i]] = pairs[i + 1] end
@@ -48,7 +48,7 @@ public:
         auto count = is_ours ? parse_integer(words[1]).value_or(0) : 0;
         Milestones<bool> pace;
         for (Duration pause{};;) {
-            const auto frame = ask(resp::command({"EVAL", script, "1", stream_.key, id, std::to_string(count),
+            const auto frame = ask(resp::command({"EVAL", read_script, "1", stream_.key, id, std::to_string(count),
                                                   std::to_string(most_entries)}),
                                    pause, start.stop);
             if (!frame) return fail(frame.error());

@@ -20,7 +20,7 @@ using Cause = Failure::Cause;
 
 // A loose match is reported by the warning that the cast raises.
 constexpr std::string_view loose_match_mark = "snowshed_loose_match";
-constexpr Dialect dialect{
+constexpr Dialect mysql_dialect{
     .syntax = Dialect::Syntax::mysql,
     .spelled_otherwise =
         "CAST({0} AS BINARY) <> CAST({1} AS BINARY) AND "
@@ -180,7 +180,7 @@ private:
 }  // namespace
 
 Driver mysql_driver(const Url& url, Millis timeout) {
-    return {.dialect = dialect,
+    return {.dialect = mysql_dialect,
             .uses_tls = url.tls.has_value(),
             .connect = [url, timeout](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
                 auto link = connect_mysql(url, wait);

@@ -21,7 +21,7 @@ using Reply = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
 // A loose match is reported by the notice that an empty text-search query raises.
 constexpr std::string_view loose_match_source = "parse_tsquery";
-constexpr Dialect dialect{
+constexpr Dialect postgres_dialect{
     .syntax = Dialect::Syntax::postgres,
     .spelled_otherwise = R"(CAST({0} AS text) COLLATE "C" <> CAST({1} AS text))",
     .report_loose_match = "numnode(CAST(left(CAST({0} AS text), 0) AS tsquery)) = 0",
@@ -170,7 +170,7 @@ private:
 }  // namespace
 
 Driver postgres_driver(const Url& url) {
-    return {.dialect = dialect,
+    return {.dialect = postgres_dialect,
             .uses_tls = url.tls.has_value(),
             .connect = [url](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
                 auto connection = std::make_unique<PostgresConnection>();

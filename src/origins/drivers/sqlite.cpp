@@ -16,7 +16,7 @@ using namespace sql;
 using Cause = Failure::Cause;
 using Prepared = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
-constexpr Dialect dialect{
+constexpr Dialect sqlite_dialect{
     .syntax = Dialect::Syntax::sqlite,
     .spelled_otherwise = "CAST({0} AS BLOB) <> CAST({1} AS BLOB)",
     .report_loose_match = "snowshed_loose_match({0})",
@@ -179,7 +179,8 @@ private:
 }  // namespace
 
 Driver sqlite_driver(const Url& url) {
-    return {.dialect = dialect, .connect = [path = url.path](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
+    return {.dialect = sqlite_dialect,
+            .connect = [path = url.path](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
                 auto connection = std::make_unique<SqliteConnection>();
                 if (const auto opened = connection->open(path, wait); !opened) return fail(opened.error());
                 return connection;
