@@ -39,14 +39,13 @@ int main(int argc, char** argv) {
     auto products = shield.cache<std::int64_t, Product>("product:detail:{}", db, {.ttl = 30min, .stale_if_error = 2h},
                                                         load_products);
 
-    const std::vector<std::int64_t> ids{42, 7};
-    const auto page = products.get_many(ids);
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-        std::cout << ids[i] << ": ";
-        if (page[i]) {
-            std::cout << page[i]->name << " costs " << page[i]->cents << '\n';
+    for (const auto id : {42, 7}) {
+        if (const auto product = products.get(id)) {
+            std::cout << product->name << " costs " << product->cents << '\n';
+        } else if (product.error()) {
+            std::cout << "try later: " << product.error()->message << '\n';
         } else {
-            std::cout << (page[i].error() ? page[i].error()->message : "missing") << '\n';
+            std::cout << "no product " << id << '\n';
         }
     }
 

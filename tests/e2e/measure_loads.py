@@ -1,4 +1,4 @@
-"""Prints the table of loads in docs/adoption.md: python3 -m pytest -qs tests/e2e/measure_loads.py"""
+"""Prints the table of loads in docs/clients.md: python3 -m pytest -qs tests/e2e/measure_loads.py"""
 import pytest
 
 import loads

@@ -111,4 +111,4 @@ def test_a_program_builds_the_library_from_a_git_url(redis, tmp_path):
     shutil.copy(ROOT / "CMakeLists.txt", repository)
     for command in (["init", "-b", "main"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Snowshed"]):
         run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *command, cwd=repository)
-    build_and_run_consumer(tmp_path, redis, f"-DFROM_GIT={repository.as_uri()}")
+    build_and_run_consumer(tmp_path, redis, f"-DSNOWSHED_GIT_URL={repository.as_uri()}")

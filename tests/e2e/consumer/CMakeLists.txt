@@ -1,10 +1,10 @@
-# A user's project. It takes Snowshed from the git URL in FROM_GIT, or else from wherever it is installed.
+# A user's project. It takes Snowshed from the git URL in SNOWSHED_GIT_URL, or else from wherever it is installed.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
-if(FROM_GIT)
+if(SNOWSHED_GIT_URL)
     include(FetchContent)
-    FetchContent_Declare(snowshed GIT_REPOSITORY ${FROM_GIT} GIT_TAG main)
+    FetchContent_Declare(snowshed GIT_REPOSITORY ${SNOWSHED_GIT_URL} GIT_TAG main)
     FetchContent_MakeAvailable(snowshed)
 else()
     find_package(snowshed 0.1 REQUIRED)
