@@ -29,8 +29,12 @@ def rate(sample: Sample) -> float:
     return sample.requests / sample.cpu_seconds
 
 
-def verdict(figure: float, target: float | None) -> str:
-    return "" if target is None else f"target {target:g}x {'met' if figure >= target else 'MISSED'}"
+def figure(number: float) -> str:
+    return f"{number:,.1f}" if number >= 10 else f"{number:.3g}"
+
+
+def verdict(ratio: float, target: float | None) -> str:
+    return "" if target is None else f"target {target:g}x {'met' if ratio >= target else 'MISSED'}"
 
 
 class Contest:
@@ -82,11 +86,12 @@ class Contest:
     def _print(self, cell: str, name: str, samples: Sequence[Sample], remark: str) -> None:
         if not self._has_heading:
             print("\nThousands of requests per second of the contender's own CPU time; the range over the rounds;\n"
-                  "and how busy the contender and the load generator were.\n")
+                  "how busy the contender and the load generator were; and thousands per second on the clock.\n")
             self._has_heading = True
         rates = [rate(sample) / 1000 for sample in samples]
         busy = median(sample.cpu_seconds / sample.seconds for sample in samples)
         load = median(sample.load_cpu_seconds / sample.seconds for sample in samples)
         spread = (max(rates) - min(rates)) / median(rates) / 2
-        print(f"{cell:18}{name:17}{median(rates):9,.1f} ±{spread:<4.0%}{busy:5.0%}{f'{load:.0%}' if load else '':>5}"
-              f"  {remark}".rstrip(), flush=True)
+        clocked = median(sample.requests / sample.seconds for sample in samples) / 1000
+        print(f"{cell:21}{name:17}{figure(median(rates)):>9} ±{spread:<4.0%}{busy:5.0%}"
+              f"{f'{load:.0%}' if load else '':>5}{figure(clocked):>9}  {remark}".rstrip(), flush=True)

@@ -1,199 +1,211 @@
 // A closed-loop load for any Redis server: each connection sends a pipeline and waits for all its replies.
 //
-//     bench_load get|mget|set|fill PORT SERVER_PID VALUE_BYTES DEPTH SECONDS
+//     bench_load mode=get port=6379 pid=123 value_bytes=256 keys=100000 connections=50 depth=16 seconds=1
 //
-// It has to be cheaper than the fastest server and still check every byte. So requests are encoded beforehand and
-// sent from where they lie, and as all replies have one size, they are compared and never parsed.
+// `pid` is the process whose CPU time is measured, and the modes are in workload.hpp. With seconds=0 it sends one
+// request for each key and measures nothing. reconnect=1 opens a connection for each pipeline; ca=FILE speaks TLS.
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <cstring>
-#include <numeric>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <map>
+#include <optional>
 
-#include "base/random.hpp"
 #include "base/text.hpp"
 #include "lab/process.hpp"
 #include "net/address.hpp"
-#include "resp/writer.hpp"
+#include "net/transport.hpp"
+#include "workload.hpp"
 
 namespace snowshed::bench {
 namespace {
 
-constexpr std::size_t connection_count = 50;
-constexpr std::size_t key_count = 100'000;
-constexpr std::size_t mget_keys = 100;
 constexpr Duration warm_up = 100ms;
-
-using Stamp = std::array<char, 8>;
 
 void require(bool succeeded, std::string_view what) {
     if (!succeeded) throw std::runtime_error(fmt::format("{}: {}", what, system_message(errno)));
 }
 
-/// A ring of requests of one size. A key is "bench:" and its stamp; its value is the stamp and then filler.
-class Script {
+class Options {
 public:
-    Script(std::string_view mode, std::size_t value_bytes)
-        : writes_(mode == "set" || mode == "fill"), keys_per_request_(mode == "mget" ? mget_keys : 1) {
-        std::string value(value_bytes, ' ');
-        for (std::size_t i = 0; i < value.size(); ++i) value[i] = static_cast<char>('a' + i % 26);
-        bulk_ = resp::bulk(value);
-        stamp_at_ = bulk_.find('\n') + 1;
-        if (writes_) head_ = resp::ok;
-        if (mode == "mget") resp::write_array(head_, mget_keys);
-
-        // Every key once a pass, in a new order each pass.
-        std::vector<int> order(key_count);
-        std::iota(order.begin(), order.end(), 10'000'000);
-        Random random(1);
-        for (int pass = 0; pass < (writes_ ? 1 : 4); ++pass) {
-            std::ranges::shuffle(order, random);
-            for (const int id : order) std::to_string(id).copy(stamps_.emplace_back().data(), sizeof(Stamp));
+    explicit Options(std::span<char*> words) {
+        for (const std::string_view word : words) {
+            const auto equals = word.find('=');
+            values_[std::string(word.substr(0, equals))] = word.substr(equals + 1);
         }
-        for (std::size_t first = 0; first < stamps_.size(); first += keys_per_request_) encode(mode, first, value);
     }
 
-    [[nodiscard]] std::size_t size() const { return stamps_.size() / keys_per_request_; }
-    [[nodiscard]] std::size_t reply_size() const {
-        return head_.size() + (writes_ ? 0 : keys_per_request_ * bulk_.size());
+    [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
+    [[nodiscard]] const std::string& text(const std::string& name) const {
+        if (!has(name)) throw std::runtime_error(fmt::format("{}= is missing", name));
+        return values_.at(name);
     }
-    [[nodiscard]] std::string_view requests(std::size_t first, std::size_t count) const {
-        const auto each = requests_.size() / size();
-        return std::string_view(requests_).substr(first * each, count * each);
-    }
-
-    [[nodiscard]] bool is_right(std::size_t request, const char* reply) const {
-        if (!head_.empty() && std::memcmp(reply, head_.data(), head_.size()) != 0) return false;
-        if (writes_) return true;
-        reply += head_.size();
-        const auto rest = stamp_at_ + sizeof(Stamp);
-        for (std::size_t key = 0; key < keys_per_request_; ++key, reply += bulk_.size()) {
-            if (std::memcmp(reply, bulk_.data(), stamp_at_) != 0 ||
-                std::memcmp(reply + stamp_at_, &stamps_[request * keys_per_request_ + key], sizeof(Stamp)) != 0 ||
-                std::memcmp(reply + rest, &bulk_[rest], bulk_.size() - rest) != 0) {
-                return false;
-            }
-        }
-        return true;
-    }
+    [[nodiscard]] std::size_t number(const std::string& name) const { return std::stoul(text(name)); }
 
 private:
-    void encode(std::string_view mode, std::size_t first, std::string& value) {
-        resp::write_array(requests_, 1 + keys_per_request_ + (writes_ ? 1 : 0) + (mode == "fill" ? 2 : 0));
-        resp::write_bulk(requests_, writes_ ? "SET" : mode == "mget" ? "MGET" : "GET");
-        for (std::size_t key = first; key < first + keys_per_request_; ++key) {
-            resp::write_bulk(requests_, std::string("bench:").append(stamps_[key].data(), sizeof(Stamp)));
-        }
-        if (writes_) resp::write_bulk(requests_, value.replace(0, sizeof(Stamp), stamps_[first].data(), sizeof(Stamp)));
-        if (mode == "fill") requests_ += resp::bulk("EX") + resp::bulk("36000");
-    }
-
-    bool writes_;
-    std::size_t keys_per_request_;
-    std::string head_, bulk_, requests_;
-    std::size_t stamp_at_ = 0;
-    std::vector<Stamp> stamps_;
+    std::map<std::string, std::string> values_;
 };
 
 class Load {
 public:
-    Load(const Script& script, std::uint16_t port, std::size_t depth) : script_(script), depth_(depth) {
-        const auto address = net::resolve({.host = "127.0.0.1", .port = port}).value().front();
-        for (auto& connection : connections_) {
-            connection.socket = address.open_socket();
-            int blocking = 0;
-            require(ioctl(connection.socket, FIONBIO, &blocking) == 0, "socket");
-            require(connect(connection.socket, address.get(), address.size) == 0, "connect");
-            epoll_event event{.events = EPOLLIN, .data = {.ptr = &connection}};
-            require(epoll_ctl(poller_, EPOLL_CTL_ADD, connection.socket, &event) == 0, "epoll_ctl");
-        }
-        for (auto& connection : connections_) send_pipeline(connection);
+    explicit Load(const Options& options)
+        : workload_(options.text("mode"), options.number("value_bytes"), options.number("keys")),
+          address_(net::resolve({.host = "127.0.0.1", .port = static_cast<std::uint16_t>(options.number("port"))})
+                       .value()
+                       .front()),
+          tls_(options.has("ca") ? net::make_tls_client({.authority = options.text("ca")}).value() : nullptr),
+          depth_(options.number("depth")),
+          reconnects_(options.has("reconnect")),
+          connections_(options.number("connections")) {}
+
+    /// Requests that have been answered. A miss and its fill count as one.
+    [[nodiscard]] std::size_t answered() const { return answered_; }
+
+    void start(std::size_t most_requests) {
+        limit_ = most_requests;
+        for (auto& connection : connections_) begin_pipeline(connection);
     }
 
-    [[nodiscard]] std::size_t replies() const { return replies_; }
-
+    /// Goes on longer if need be, so that a slow server's rate does not hang on a request or two.
     void run_until(Time end) {
-        while (Clock::now() < end) poll();
+        const auto enough = answered_ + 4 * connections_.size();
+        while (Clock::now() < end || answered_ < enough) poll();
     }
 
-    /// Sends no more than this many requests in all, and waits for their replies.
-    void finish(std::size_t requests) {
-        limit_ = requests;
-        while (replies_ < sent_) poll();
+    void finish() {
+        while (answered_ < sent_) poll();
+    }
+
+    void stop() {
+        limit_ = 0;
+        finish();
     }
 
 private:
     struct Connection {
         int socket = -1;
-        std::size_t next = 0, end = 0;  // the requests that await replies
+        std::optional<net::Transport> transport;
+        std::vector<Request> pipeline;
+        std::size_t replies = 0;
         std::string partial;
     };
 
+    void open(Connection& connection) {
+        connection.transport.reset();
+        if (connection.socket >= 0) close(connection.socket);
+        connection.socket = socket(AF_INET, SOCK_STREAM, 0);
+        const int yes = 1;
+        setsockopt(connection.socket, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof(yes));
+        if (reconnects_) {
+            // From one address, closed connections would use up the ports within a second.
+            const sockaddr_in source{.sin_family = AF_INET, .sin_addr = {htonl(0x7f010001 + ++opened_ % 4096)}};
+            setsockopt(connection.socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &yes, sizeof(yes));
+            require(bind(connection.socket, reinterpret_cast<const sockaddr*>(&source), sizeof(source)) == 0, "bind");
+        }
+        require(connect(connection.socket, address_.get(), address_.size) == 0, "connect");
+        connection.transport.emplace(connection.socket, tls_, "localhost");
+        epoll_event event{.events = EPOLLIN, .data = {.ptr = &connection}};
+        require(epoll_ctl(poller_, EPOLL_CTL_ADD, connection.socket, &event) == 0, "epoll_ctl");
+    }
+
     void poll() {
-        std::array<epoll_event, connection_count> events;
+        std::array<epoll_event, 64> events;
         const int count = epoll_wait(poller_, events.data(), events.size(), 30'000);
         if (count == 0) throw std::runtime_error("no reply for 30 s");
         for (int i = 0; i < count; ++i) receive(*static_cast<Connection*>(events[i].data.ptr));
     }
 
-    void send_pipeline(Connection& connection) {
-        if (sent_ >= limit_) return;
-        connection.next = sent_ % script_.size();
-        const auto count = std::min(depth_, script_.size() - connection.next);
-        connection.end = connection.next + count;
-        sent_ += count;
-        const auto bytes = script_.requests(connection.next, count);
-        require(send(connection.socket, bytes.data(), bytes.size(), MSG_NOSIGNAL) == std::ssize(bytes), "send");
+    void begin_pipeline(Connection& connection) {
+        connection.pipeline.clear();
+        for (; connection.pipeline.size() < depth_ && sent_ < limit_; ++sent_) {
+            connection.pipeline.push_back(workload_.next());
+        }
+        if (connection.pipeline.empty()) return;
+        if (reconnects_ || !connection.transport) open(connection);
+        send(connection);
+    }
+
+    void send(Connection& connection) {
+        connection.replies = 0;
+        out_.clear();
+        for (const auto& [exchange, stamps] : connection.pipeline) exchange->request.append_to(out_, stamps);
+        for (std::string_view rest = out_; !rest.empty();) {
+            rest.remove_prefix(moved(connection, connection.transport->write(rest)));
+        }
+    }
+
+    static std::size_t moved(const Connection& connection, net::Transport::Step step) {
+        if (step.status == net::Transport::Status::moved) return step.bytes;
+        throw std::runtime_error("a connection has ended: " + connection.transport->failure());
     }
 
     void receive(Connection& connection) {
-        const auto kept = connection.partial.copy(space_.data(), connection.partial.size());
-        const auto got = recv(connection.socket, space_.data() + kept, space_.size() - kept, 0);
-        if (got == 0) throw std::runtime_error("the server closed a connection");
-        require(got > 0, "recv");
-        std::string_view bytes(space_.data(), kept + static_cast<std::size_t>(got));
-        const auto size = script_.reply_size();
-        for (; bytes.size() >= size; bytes.remove_prefix(size), ++connection.next, ++replies_) {
-            if (connection.next == connection.end || !script_.is_right(connection.next, bytes.data())) refuse(bytes);
+        std::string_view bytes(space_.data(), moved(connection, connection.transport->read(space_)));
+        auto& partial = connection.partial;
+        while (!bytes.empty()) {
+            if (connection.replies == connection.pipeline.size()) refuse(bytes);
+            const auto& [exchange, stamps] = connection.pipeline[connection.replies];
+            const auto size = exchange->reply.size();
+            auto reply = bytes.substr(0, size - partial.size());
+            bytes.remove_prefix(reply.size());
+            if (reply.size() < size) reply = partial.append(reply);
+            if (reply.size() < size) {
+                if (reply.starts_with('-') || reply.starts_with("$-1\r\n")) refuse(reply);  // it will never be whole
+                return;
+            }
+            if (!exchange->reply.matches(reply.data(), stamps)) refuse(reply);
+            partial.clear();
+            ++connection.replies;
         }
-        if (bytes.starts_with('-') || bytes.starts_with("$-")) refuse(bytes);  // too short ever to be compared
-        connection.partial = bytes;
-        if (connection.next == connection.end) send_pipeline(connection);
+        if (connection.replies == connection.pipeline.size()) end_pipeline(connection);
+    }
+
+    void end_pipeline(Connection& connection) {
+        const auto* const sequel = workload_.sequel();
+        if (sequel != nullptr && connection.pipeline.front().exchange != sequel) {
+            for (auto& request : connection.pipeline) request.exchange = sequel;
+            return send(connection);
+        }
+        answered_ += connection.pipeline.size();
+        begin_pipeline(connection);
     }
 
     [[noreturn]] static void refuse(std::string_view reply) {
         throw std::runtime_error("a wrong reply: " + printable(reply.substr(0, 120)));
     }
 
-    const Script& script_;
+    Workload workload_;
+    net::Address address_;
+    net::TlsContext tls_;
     std::size_t depth_;
+    bool reconnects_;
+    std::vector<Connection> connections_;
     int poller_ = epoll_create1(0);
-    std::array<Connection, connection_count> connections_;
-    std::vector<char> space_ = std::vector<char>(script_.reply_size() + (std::size_t{512} << 10U));
-    std::size_t sent_ = 0, replies_ = 0, limit_ = SIZE_MAX;
+    std::string out_;
+    std::vector<char> space_ = std::vector<char>(std::size_t{512} << 10U);
+    std::size_t sent_ = 0, answered_ = 0, limit_ = 0;
+    std::uint32_t opened_ = 0;
 };
 
-void run(const std::vector<std::string>& words) {
-    const auto& mode = words.at(0);
-    const int server = std::stoi(words.at(2));
-    const Script script(mode, std::stoul(words.at(3)));
-    Load load(script, static_cast<std::uint16_t>(std::stoi(words.at(1))), std::stoul(words.at(4)));
-    if (mode == "fill") return load.finish(script.size());
+void run(const Options& options) {
+    Load load(options);
+    const auto seconds = std::stod(options.text("seconds"));
+    load.start(seconds == 0 ? options.number("keys") : SIZE_MAX);
+    if (seconds == 0) return load.finish();
 
+    const auto server = static_cast<pid_t>(options.number("pid"));
     load.run_until(Clock::now() + warm_up);
-    const auto replies = load.replies();
+    const auto answered = load.answered();
     const auto server_cpu = lab::cpu_time_of(server);
     const auto own_cpu = lab::cpu_time_of(getpid());
     const auto start = Clock::now();
-    load.run_until(start + scaled(1s, std::stod(words.at(5))));
+    load.run_until(start + scaled(1s, seconds));
     fmt::print(R"({{"requests": {}, "seconds": {}, "cpu_seconds": {}, "load_cpu_seconds": {}}})"
                "\n",
-               load.replies() - replies, to_seconds(Clock::now() - start),
+               load.answered() - answered, to_seconds(Clock::now() - start),
                to_seconds(lab::cpu_time_of(server) - server_cpu), to_seconds(lab::cpu_time_of(getpid()) - own_cpu));
-    load.finish(0);
+    load.stop();
 }
 
 }  // namespace
@@ -201,8 +213,7 @@ void run(const std::vector<std::string>& words) {
 
 int main(int count, char** words) {
     try {
-        if (count != 7) throw std::runtime_error("usage: get|mget|set|fill PORT SERVER_PID VALUE_BYTES DEPTH SECONDS");
-        snowshed::bench::run({words + 1, words + count});
+        snowshed::bench::run(snowshed::bench::Options({words + 1, words + count}));
     } catch (const std::exception& error) {
         fmt::print(stderr, "bench_load: {}\n", error.what());
         return 1;

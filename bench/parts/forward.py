@@ -1,49 +1,28 @@
 """GET and SET passed through to Redis, beside twemproxy"""
-import socket
-from contextlib import ExitStack
-from typing import Any
+from itertools import groupby
 
 from contest import Contest
-from rig import LOAD_CORE, Daemon, Process, Redis, eventually, free_port, pin, resp_contender, resp_load
+from port import OTHER_RULE, Load, Stage
 
-VALUE_BYTES = 256
-TARGET_BY_DEPTH = {1: 1.0, 16: 2.0}
-
-# A rule that these keys do not match: any real daemon has one to try.
-OTHER_RULE = """
-[[rule]]
-key = "page:*"
-"""
-TWEMPROXY = """
-pool:
-  listen: 127.0.0.1:{port}
-  redis: true
-  preconnect: true
-  servers:
-    - 127.0.0.1:{redis}:1
-"""
-
-
-def start_twemproxy(stack: ExitStack, redis: Any) -> Any:
-    proxy = stack.enter_context(Process())
-    proxy.port = free_port()
-    (proxy.folder / "pool.yml").write_text(TWEMPROXY.format(port=proxy.port, redis=redis.port))
-    proxy.launch(["/usr/sbin/nutcracker", "--conf-file", "pool.yml", "--stats-addr", "127.0.0.1",
-                  "--stats-port", free_port()])
-    eventually(lambda: socket.create_connection(("127.0.0.1", proxy.port))).close()
-    return proxy
+CELLS = {
+    "forward-get-1": (Load("get", 1), 1.0),
+    "forward-get-16": (Load("get", 16), 2.0),
+    "forward-set-1": (Load("set", 1), 1.0),
+    "forward-set-16": (Load("set", 16), 2.0),
+    "forward-reconnecting": (Load("get", reconnect=True), None),
+    "forward-get-100k": (Load("get", 1, 100_000, keys=1000), None),
+    "forward-set-100k": (Load("set", 1, 100_000, keys=1000), None),
+    "forward-get-10m": (Load("get", 1, 10_000_000, keys=10, connections=4), None),
+    "forward-set-10m": (Load("set", 1, 10_000_000, keys=10, connections=4), None),
+}
 
 
 def run(contest: Contest) -> None:
-    cells = {f"forward-{mode}-{depth}": (mode, depth) for mode in ("get", "set") for depth in TARGET_BY_DEPTH}
-    cells = {name: cell for name, cell in cells.items() if contest.wants(name)}
-    if not cells:
-        return
-    with ExitStack() as stack:
-        redis = pin(stack.enter_context(Redis()), LOAD_CORE)  # the proxy has the other core to itself
-        resp_load(redis, "fill", VALUE_BYTES)
-        daemon = pin(stack.enter_context(Daemon(OTHER_RULE, redis, threads=1)))
-        twemproxy = pin(start_twemproxy(stack, redis))
-        for name, (mode, depth) in cells.items():
-            contest.compare(name, [resp_contender("Snowshed", daemon, mode, VALUE_BYTES, depth)],
-                            [resp_contender("twemproxy", twemproxy, mode, VALUE_BYTES, depth, TARGET_BY_DEPTH[depth])])
+    wanted = [(name, *cell) for name, cell in CELLS.items() if contest.wants(name)]
+    for _, group in groupby(wanted, lambda cell: cell[1].value_bytes):
+        cells = list(group)
+        with Stage() as stage:
+            redis = stage.redis(cells[0][1])
+            daemon, twemproxy = stage.daemon(OTHER_RULE, redis), stage.twemproxy(redis)
+            for name, load, target in cells:
+                contest.compare(name, [load.on("Snowshed", daemon)], [load.on("twemproxy", twemproxy, target)])

@@ -12,13 +12,14 @@ class Redis(Process, Endpoint):
     `tls` takes Certificates. `config` is the text of a configuration file, which a Sentinel must have.
     """
 
-    def __init__(self, *arguments, password=None, tls=None, config=None, port=None):
+    def __init__(self, *arguments, password=None, tls=None, config=None, port=None, program=None):
         super().__init__()
         self.address = self.port = port or free_port()
         self.client_options = {"password": password, "ca": tls and tls.ca}
         self.url = f"redis{'s' if tls else ''}://{f':{password}@' if password else ''}127.0.0.1:{self.port}"
         (self.folder / "redis.conf").write_text(config or 'save ""\n')
-        command = [REDIS_SERVER, self.folder / "redis.conf", "--bind", "127.0.0.1", "--port", 0 if tls else self.port]
+        command = [program or REDIS_SERVER, self.folder / "redis.conf", "--bind", "127.0.0.1",
+                   "--port", 0 if tls else self.port]
         if tls:
             command += ["--tls-port", self.port, "--tls-cert-file", tls.certificate, "--tls-key-file", tls.key,
                         "--tls-ca-cert-file", tls.ca, "--tls-auth-clients", "no"]
