@@ -29,7 +29,7 @@ endforeach()
 snowshed_library(${library_folders})
 
 if(SNOWSHED_DAEMON)
-    foreach(folder origins feeds proxy http lab drill audit monitor cli)
+    foreach(folder wording origins feeds proxy http lab drill audit monitor cli)
         add_subdirectory(src/${folder})
     endforeach()
 endif()

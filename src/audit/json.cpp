@@ -3,8 +3,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
-#include "base/text.hpp"
-#include "base/utf8.hpp"
+#include "wording/key_text.hpp"
 
 namespace snowshed::audit {
 namespace {
@@ -62,17 +61,6 @@ std::string to_json(const Audit& audit) {
         {"prefixes", array_of(forecast.series, series_json)},
         {"thinned", forecast.is_thinned},
     });
-}
-
-std::string key_text(std::string_view bytes) {
-    auto text = printable(bytes);
-    if (is_utf8(text)) return text;
-    std::string escaped;
-    for (const char letter : text) {
-        const auto byte = static_cast<unsigned char>(letter);
-        escaped += byte < 0x80 ? std::string(1, letter) : fmt::format("\\x{:02x}", byte);
-    }
-    return escaped;
 }
 
 }  // namespace snowshed::audit

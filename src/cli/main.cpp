@@ -3,8 +3,8 @@
 #include <cstdio>
 
 #include "base/text.hpp"
-#include "cli/command.hpp"
-#include "cli/spelling.hpp"
+#include "cli/commands/command.hpp"
+#include "wording/spelling.hpp"
 
 namespace snowshed::cli {
 namespace {

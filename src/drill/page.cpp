@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "drill/figures.hpp"
+#include "wording/figures.hpp"
 
 namespace snowshed::drill {
 namespace {

@@ -3,7 +3,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
-#include "drill/figures.hpp"
+#include "wording/figures.hpp"
 
 namespace snowshed::drill {
 namespace {

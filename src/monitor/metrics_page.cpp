@@ -1,15 +1,15 @@
 // Every metric but the rules' counters (base/counters.hpp) and the feeds' (feeds/feeds.cpp) is declared here.
 #include <algorithm>
 
-#include "audit/json.hpp"
 #include "monitor/pages.hpp"
+#include "wording/key_text.hpp"
 
 namespace snowshed::monitor {
 namespace {
 
 std::string label(std::string_view name, std::string_view value) {
     std::string text = std::string(name) + "=\"";
-    for (const char letter : audit::key_text(value)) {
+    for (const char letter : key_text(value)) {
         if (letter == '\\' || letter == '"') text += '\\';
         text += letter;
     }

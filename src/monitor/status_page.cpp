@@ -2,14 +2,13 @@
 #include <boost/json/value.hpp>
 #include <numeric>
 
-#include "audit/json.hpp"
 #include "monitor/pages.hpp"
+#include "wording/key_text.hpp"
 
 namespace snowshed::monitor {
 namespace {
 
 namespace json = boost::json;
-using audit::key_text;
 
 template <class Items, class Convert>
 json::array array_of(const Items& items, Convert convert) {

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "drill/demo/caches.hpp"
-#include "drill/figures.hpp"
 #include "lab/scratch.hpp"
+#include "wording/figures.hpp"
 
 namespace snowshed::drill {
 namespace {

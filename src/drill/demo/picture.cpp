@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "drill/demo/caches.hpp"
-#include "drill/figures.hpp"
+#include "wording/figures.hpp"
 
 namespace snowshed::drill {
 namespace {

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "audit/json.hpp"
 #include "audit/respread.hpp"
 #include "base/random.hpp"
 #include "core/key_pattern.hpp"
+#include "wording/key_text.hpp"
 
 namespace snowshed::audit {
 namespace {

@@ -1,11 +1,11 @@
-#include "cli/config.hpp"
+#include "cli/settings/config.hpp"
 
 #include <gmock/gmock.h>
 
 #include <fstream>
 #include <sstream>
 
-#include "cli/reference.hpp"
+#include "cli/settings/reference.hpp"
 
 namespace snowshed::cli {
 namespace {

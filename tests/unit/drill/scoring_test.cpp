@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "drill/figures.hpp"
 #include "drill/trial.hpp"
 #include "resp/writer.hpp"
+#include "wording/figures.hpp"
 
 namespace snowshed::drill {
 namespace {

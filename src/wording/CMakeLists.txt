@@ -1,0 +1,1 @@
+snowshed_folder(wording PUBLIC snowshed_base)
