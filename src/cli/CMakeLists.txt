@@ -9,6 +9,5 @@ snowshed_folder(cli PUBLIC snowshed_proxy snowshed_http snowshed_origins snowshe
 add_executable(snowshed main.cpp)
 snowshed_target(snowshed)
 target_compile_definitions(snowshed PRIVATE SNOWSHED_VERSION="${PROJECT_VERSION}")
-target_compile_options(snowshed PRIVATE -O0) # main.cpp alone: CLI11 is slow to optimise and runs once
 target_link_libraries(snowshed PRIVATE snowshed_cli CLI11::CLI11)
 set_target_properties(snowshed PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
