@@ -8,15 +8,26 @@ snowshed_target(test_support)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC snowshed_core)
 
+# The checks of a history, for the simulation and for `judge`, which reads a history of real processes.
+file(GLOB sources CONFIGURE_DEPENDS history/*.cpp)
+add_library(history_checks STATIC ${sources})
+snowshed_target(history_checks)
+target_include_directories(history_checks PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(history_checks PUBLIC snowshed_core)
+
+add_executable(judge judge/main.cpp)
+snowshed_target(judge)
+target_link_libraries(judge PRIVATE history_checks)
+
 file(GLOB sources CONFIGURE_DEPENDS simulation/*.cpp)
 add_executable(simulate ${sources})
 snowshed_target(simulate)
-target_link_libraries(simulate PRIVATE test_support)
+target_link_libraries(simulate PRIVATE history_checks test_support)
 add_test(NAME simulate COMMAND simulate 1 1000)
 
 # One program for each folder of tests: tests/unit/core becomes unit_core and links snowshed_core.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/* integration/*)
-add_custom_target(test_programs DEPENDS simulate)
+add_custom_target(test_programs DEPENDS judge simulate)
 foreach(folder ${folders})
     string(REPLACE "/" "_" program ${folder})
     get_filename_component(subject ${folder} NAME)

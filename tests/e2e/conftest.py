@@ -3,21 +3,19 @@
 SNOWSHED_BINARY names the program under test and SNOWSHED_REDIS_SERVER the Redis or Valkey to run it against.
 Every server is also a context manager, for fixtures of a wider scope than these.
 """
-import resource
 from contextlib import ExitStack
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Certificates, Daemon, MariaDb, Postgres, Process, Redis, Relay  # noqa: E402
+from harness import Certificates, Daemon, MariaDb, Postgres, Process, Redis, Relay, raise_file_limit  # noqa: E402
 from harness.items import Items  # noqa: E402
 from harness.mysql import MySql  # noqa: E402
 
 
 def pytest_configure():
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
+    raise_file_limit()
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -1,11 +1,9 @@
 """The database is down, slow or overloaded: the breaker, priorities, fallbacks and stale copies."""
 import itertools
-import re
 import socket
 import threading
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 
@@ -32,10 +30,6 @@ def for_seconds(seconds):
     while time.monotonic() < end:
         yield
         time.sleep(0.01)
-
-
-def resident_mib(process):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
 
 
 @contextmanager
@@ -104,7 +98,7 @@ def test_queries_taking_two_seconds(items, redis, start_daemon, own):
     for client in clients:
         eventually(lambda: read(client, ids) == names(ids))
     items.update(delay=2)
-    before, memory = items.queries(), sum(map(resident_mib, daemons))
+    before, memory = items.queries(), sum(daemon.mebibytes() for daemon in daemons)
     running, waits = [], []
 
     def work(index):
@@ -118,7 +112,7 @@ def test_queries_taking_two_seconds(items, redis, start_daemon, own):
             waits.append(time.monotonic() - began)
 
     together(3, work)
-    growth = sum(map(resident_mib, daemons)) - memory
+    growth = sum(daemon.mebibytes() for daemon in daemons) - memory
     print(f"{max(running)} running, {items.queries() - before} queries, {len(waits) * len(ids)} reads, "
           f"longest wait {max(waits):.2f} s, {growth:.1f} MiB more")
     assert 0 < max(running) <= 8

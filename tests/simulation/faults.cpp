@@ -5,10 +5,6 @@
 namespace snowshed::sim {
 namespace {
 
-constexpr std::array trouble_names{
-    "cut",           "slow",     "reset",          "crash",    "freeze", "full disk",      "misled",     "Redis frozen",
-    "Redis restart", "failover", "writes limited", "eviction", "flush",  "origin failing", "origin slow"};
-
 void extend(Time& until, Time to) {
     until = std::max(until, to);
 }

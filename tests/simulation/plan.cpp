@@ -17,22 +17,23 @@ CacheOptions draw_options(Timeline& dice) {
 
 }  // namespace
 
-Plan::Plan(Timeline& timeline)
-    : nodes(timeline.one_of<std::size_t>({1, 2, 2, 3})),
-      configured_nodes(timeline.chance(0.7) ? static_cast<unsigned>(nodes) : 1),
-      memory(timeline.one_of<std::size_t>({400, 1 << 20, 1 << 20, 1 << 20})),
-      origin{.max_concurrency = timeline.one_of({1U, 4U, 16U}),
-             .max_rate = timeline.one_of({0U, 0U, 6U, 30U}),
-             .timeout = timeline.one_of<Millis>({300ms, 2s, 4s})},
-      latency(timeline.one_of<Duration>({100us, 1ms, 5ms})),
-      slowest_query(timeline.one_of<Duration>({2ms, 30ms, 200ms})),
-      slowest_fill(timeline.one_of<Duration>({5ms, 100ms, 2s})),
-      between_writes(timeline.one_of<Duration>({100ms, 500ms, 3s})),
-      values_differ(timeline.chance(0.5)),
-      has_direct_writes(timeline.chance(0.3)),
-      has_flushes(timeline.chance(0.25)),
-      has_careless_clients(timeline.chance(0.3)),
-      faults(timeline.one_of<std::size_t>({0, 1, 2, 4, 4, 8, 16})) {
+Plan::Plan(Timeline& timeline) {
+    nodes = timeline.one_of<std::size_t>({1, 2, 2, 3});
+    configured_nodes = timeline.chance(0.7) ? static_cast<unsigned>(nodes) : 1;
+    memory = timeline.one_of<std::size_t>({400, 1 << 20, 1 << 20, 1 << 20});
+    origin = {.max_concurrency = timeline.one_of({1U, 4U, 16U}),
+              .max_rate = timeline.one_of({0U, 0U, 6U, 30U}),
+              .timeout = timeline.one_of<Millis>({300ms, 2s, 4s})};
+    latency = timeline.one_of<Duration>({100us, 1ms, 5ms});
+    slowest_query = timeline.one_of<Duration>({2ms, 30ms, 200ms});
+    slowest_fill = timeline.one_of<Duration>({5ms, 100ms, 2s});
+    between_writes = timeline.one_of<Duration>({100ms, 500ms, 3s});
+    values_differ = timeline.chance(0.5);
+    has_direct_writes = timeline.chance(0.3);
+    has_flushes = timeline.chance(0.25);
+    has_careless_clients = timeline.chance(0.3);
+    faults = timeline.one_of<std::size_t>({0, 1, 2, 4, 4, 8, 16});
+
     const auto add_keys = [this](std::string_view prefix, std::size_t count) {
         for (std::size_t id = 1; id <= count; ++id)
             keys.push_back({fmt::format("{}{}", prefix, id), caches.size() - 1});
@@ -61,10 +62,6 @@ Plan::Plan(Timeline& timeline)
         if (trouble != Trouble::misled && timeline.chance(0.35)) troubles.push_back(trouble);
     }
     if (troubles.empty()) faults = 0;
-}
-
-Millis Plan::max_wait(std::size_t key) const {
-    return cache_of(key).options.max_wait.value_or(is_drop_in(key) ? drop_in_max_wait : origin.timeout);
 }
 
 }  // namespace snowshed::sim

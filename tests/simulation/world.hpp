@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simulation/history.hpp"
+#include "simulation/plan.hpp"
 #include "support/node.hpp"
 
 namespace snowshed::sim {

@@ -78,6 +78,15 @@ class Client:
         """The same, as the bytes that were sent."""
         return self.take()[1]
 
+    def skip(self, expected):
+        """Reads past these bytes if they come next, which is quicker than parsing them. Otherwise it takes nothing."""
+        while len(self._buffer) < len(expected) and expected.startswith(self._buffer):
+            self._receive()
+        if not self._buffer.startswith(expected):
+            return False
+        del self._buffer[:len(expected)]
+        return True
+
     def has_reply(self, within=0):
         if self._buffer:
             return True

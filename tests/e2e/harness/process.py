@@ -1,10 +1,13 @@
 import os
 import random
+import re
+import resource
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -33,6 +36,11 @@ def free_port():
             continue
         _reservations.append(reservation)
         return port
+
+
+def raise_file_limit():
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
 
 
 class Process:
@@ -96,6 +104,17 @@ class Process:
     @property
     def running(self):
         return self.child is not None and self.child.poll() is None
+
+    def mebibytes(self, field="VmRSS"):
+        """Its memory, by a field of /proc/PID/status: VmHWM is the peak, and RssAnon leaves its code out."""
+        return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) / 1024
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.pid}/fd"))
+
+    def cpu_seconds(self):
+        clock = ~self.pid << 3 | 2  # what clock_getcpuclockid() gives
+        return time.clock_gettime(clock)
 
     def log(self):
         return self._log.read_text(errors="replace")

@@ -1,7 +1,7 @@
 // Promises 3 to 7: what the clients were told. Each case that is let off is a limit stated in docs/promises.md.
 #include <algorithm>
 
-#include "simulation/history.hpp"
+#include "history/history.hpp"
 
 namespace snowshed::sim {
 namespace {
@@ -21,7 +21,7 @@ constexpr Duration to_hear = 1s;
 
 class Checker {
 public:
-    Checker(const Plan& plan, const History& history) : plan_(plan), history_(history), writes_(plan.keys.size()) {
+    Checker(const Setup& setup, const History& history) : setup_(setup), history_(history), writes_(setup.keys.size()) {
         for (const auto& write : history.writes) {
             check_ending(write);
             if (write.binds) writes_[write.key].push_back(&write);
@@ -31,10 +31,11 @@ public:
     void check(const Read& read) const {
         check_ending(read);
         const auto& answer = read.answer;
-        const bool is_nil = answer.outcome == Outcome::missing && plan_.is_drop_in(read.key);
+        const bool is_nil = answer.outcome == Outcome::missing && setup_.is_drop_in(read.key);
         if (read.ended == never || is_error(answer.outcome) || is_nil) return;
         if (answer.outcome == Outcome::fallback) {
-            if (*answer.bytes != plan_.cache_of(read.key).options.fallback) throw broken(6, read, "a strange fallback");
+            if (*answer.bytes != setup_.cache_of(read.key).options.fallback)
+                throw broken(6, read, "a strange fallback");
             return;
         }
         // The same bytes may have been read several times. One reading that could rightly be served is enough.
@@ -59,13 +60,13 @@ private:
     }
 
     [[nodiscard]] std::string describe(const Read& read) const {
-        return fmt::format("GET {} on node {} from {:.4f} to {:.4f} is {} {}: ", plan_.keys[read.key].name,
+        return fmt::format("GET {} on node {} from {:.4f} to {:.4f} is {} {}: ", setup_.keys[read.key].name,
                            node_of(read.process), seconds_of(read.began), seconds_of(read.ended),
                            name_of(read.answer.outcome), read.answer.bytes ? *read.answer.bytes : "");
     }
 
     [[nodiscard]] bool is_late(std::size_t process, Time began, Time ended, Duration allowed) const {
-        const auto deadline = began + allowed;
+        const auto deadline = began + allowed + setup_.slack;
         if (std::min(ended, history_.processes[process].died) <= deadline) return false;
         return ended == never && history_.processes[process].died == never
                    ? true
@@ -74,7 +75,7 @@ private:
 
     void check_ending(const Read& read) const {
         // A nil that is decided at the deadline has a moment to be recorded in Redis.
-        const auto allowed = plan_.max_wait(read.key) + (plan_.is_drop_in(read.key) ? 30ms : 0ms);
+        const auto allowed = setup_.max_wait(read.key) + (setup_.is_drop_in(read.key) ? 30ms : 0ms);
         if (is_late(read.process, read.began, read.ended, allowed))
             throw Violation{7, describe(read) + "past max_wait"};
     }
@@ -99,7 +100,7 @@ private:
     }
 
     [[nodiscard]] bool is_too_old(const Read& read, const Source& source) const {
-        const auto& options = plan_.cache_of(read.key).options;
+        const auto& options = setup_.cache_of(read.key).options;
         // A row that is found missing answers the reads that waited for it.
         if (!source.bytes) return !read.answer.loaded && read.began > source.began + options.missing_ttl + 1ms;
         // A written value's TTL runs from when Redis, or failing that the node, took it.
@@ -116,7 +117,7 @@ private:
 
     /// From when the current primary has been without what the write replaced, as far as this read can tell.
     [[nodiscard]] Time settled(const Write& write, const Read& read) const {
-        const auto node = write.process ? node_of(*write.process) : plan_.nodes;
+        const auto node = write.process ? node_of(*write.process) : setup_.nodes;
         auto from = write.ended;
         bool may_be_lost = write.is_queued;
         for (const auto& spell : history_.spells) {
@@ -132,9 +133,9 @@ private:
         for (const auto& spell : history_.spells) {
             const bool delays =
                 std::ranges::count(delays_payment, spell.trouble) > 0 && spell.node.value_or(node) == node;
-            if (delays && spell.from <= from + to_pay) from = std::max(from, spell.to);
+            if (delays && spell.from <= from + to_pay + setup_.slack) from = std::max(from, spell.to);
         }
-        return from + to_pay;
+        return from + to_pay + setup_.slack;
     }
 
     [[nodiscard]] bool reaches(const Write& write, const Read& read) const {
@@ -143,7 +144,7 @@ private:
         if (settled(write, read) > read.began - to_hear) return false;
         const auto& answer = read.answer;
         const bool claims_confirmation =
-            plan_.cache_of(read.key).options.strict || (answer.outcome == Outcome::fresh && !answer.loaded);
+            setup_.cache_of(read.key).options.strict || (answer.outcome == Outcome::fresh && !answer.loaded);
         if (claims_confirmation) return !is_troubled(history_, {misled}, node, read.began - 2 * to_hear, read.ended);
         return !is_troubled(history_, breaks_contact, node, read.began - to_hear, read.ended);
     }
@@ -177,7 +178,7 @@ private:
             return read.key == write.key && read.began == read.ended && read.answer.outcome == Outcome::missing &&
                    read.began > missing.began && read.began < write.began;
         };
-        return plan_.memory >= 1 << 20 && is_calm(history_, missing.began, heard) &&
+        return setup_.memory >= 1 << 20 && is_calm(history_, missing.began, heard) &&
                std::ranges::none_of(history_.writes, hides_it) && std::ranges::any_of(history_.reads, shows_it_held);
     }
 
@@ -207,7 +208,7 @@ private:
                (!is_calm(history_, Timeline::start, fill.ended) || std::ranges::any_of(history_.writes, is_flush));
     }
 
-    const Plan& plan_;
+    const Setup& setup_;
     const History& history_;
     /// By key, oldest first.
     std::vector<std::vector<const Write*>> writes_;
@@ -215,8 +216,8 @@ private:
 
 }  // namespace
 
-void check_answers(const Plan& plan, const History& history) {
-    const Checker checker(plan, history);
+void check_answers(const Setup& setup, const History& history) {
+    const Checker checker(setup, history);
     for (const auto& read : history.reads) checker.check(read);
 }
 

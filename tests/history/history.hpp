@@ -1,15 +1,41 @@
 // All that one run's clients, origin and operators saw. The checks read nothing else: none looks inside an engine.
 #pragma once
 
+#include <array>
 #include <deque>
 
 #include "core/answer.hpp"
-#include "simulation/plan.hpp"
+#include "history/setup.hpp"
 #include "support/origin.hpp"
 
 namespace snowshed::sim {
 
 inline constexpr Time never = Time::max();
+
+enum class Trouble : std::uint8_t {
+    // Of one node.
+    cut,
+    slow,
+    reset,
+    crash,
+    freeze,
+    full_disk,
+    misled,  ///< It has yet to learn of a failover.
+    // Of Redis.
+    redis_frozen,
+    redis_restart,
+    failover,
+    writes_limited,
+    eviction,
+    flush,
+    // Of the origin.
+    origin_failing,
+    origin_slow,
+};
+
+inline constexpr std::array trouble_names{
+    "cut",           "slow",     "reset",          "crash",    "freeze", "full disk",      "misled",     "Redis frozen",
+    "Redis restart", "failover", "writes limited", "eviction", "flush",  "origin failing", "origin slow"};
 
 /// A promise was broken. 0 stands for recovery.
 struct Violation {
@@ -85,8 +111,8 @@ struct History {
 };
 
 /// These throw a Violation.
-void check_load(const Plan& plan, const History& history);
-void check_answers(const Plan& plan, const History& history);
+void check_load(const Setup& setup, const History& history);
+void check_answers(const Setup& setup, const History& history);
 
 /// Nothing has been wrong with Redis or with any node, from a second before `from`.
 [[nodiscard]] bool is_calm(const History& history, Time from, Time to);

@@ -1,0 +1,66 @@
+"""Round after round of faults on one fleet: no wrong reply, and flat memory and descriptors."""
+import tempfile
+from collections import Counter
+from statistics import median
+
+from .history import ORIGINS_TROUBLES
+from .rounds import Stage
+
+ROUND = 15
+#: With fewer, the daemon's memory tier is still filling.
+LEAST_ROUNDS_FOR_GROWTH = 20
+
+
+def count_up(history):
+    troubles = [spell for spell in history.spells() if spell.trouble not in ORIGINS_TROUBLES]
+    answered = [read for read in history.reads if read.ended is not None]
+    return Counter({
+        "reads": len(history.reads),
+        "answered without an error": sum(read.outcome not in ("shed", "timeout", "failed") for read in answered),
+        "with no fault or stall near": sum(not any(spell.touches(read.began - 1, read.ended) for spell in troubles)
+                                           for read in answered),
+        "writes": len(history.writes),
+        "queries": len(history.queries),
+        "other replies": history.others_checked,
+        "faults": sum(spell.trouble != "misled" for spell in history.faults),
+        "reloads": history.reloads,
+        "stalls": len(history.stalls)})
+
+
+def find_growth(name, samples, allowed):
+    """Compares the last quarter of the rounds with the second."""
+    quarter = len(samples) // 4
+    early, late = median(samples[quarter:2 * quarter]), median(samples[-quarter:])
+    print(f"{name}: {early:g} in the second quarter, {late:g} in the last, {max(samples):g} at most")
+    return [f"{name} grew from {early:g} to {late:g}"] if late > early + allowed else []
+
+
+def keep(history, daemons):
+    with tempfile.NamedTemporaryFile("w", prefix="snowshed-history-", suffix=".txt", delete=False) as file:
+        file.write(history.text())
+    with open(file.name.replace(".txt", ".log"), "w") as log:
+        log.writelines(f"{daemon}\n{daemon.log()[-20_000:]}\n" for daemon in daemons)
+    return file.name
+
+
+def run(options):
+    failures, totals, memory, descriptors = [], Counter(), [], []
+    rounds = max(1, round(options.minutes * 60 / ROUND))
+    print(f"seed {options.seed}, {rounds} rounds of {ROUND} s")
+    with Stage(options.seed, options.sentinel) as stage:
+        daemons = [node.daemon for node in stage.fleet.nodes]
+        for number in range(1, rounds + 1):
+            history = stage.play(ROUND)
+            totals += count_up(history)
+            memory.append(round(daemons[0].mebibytes("RssAnon"), 2))
+            descriptors.append(daemons[0].descriptors())
+            print(f"round {number}: {len(history.reads)} reads, {memory[-1]} MiB, {descriptors[-1]} descriptors, "
+                  f"{len(history.stalls)} stalls; {' '.join(spell.trouble for spell in history.faults)}")
+            if violations := history.judge():
+                failures += [f"round {number}: {violation}" for violation in violations]
+                print(*violations, f"The history is in {keep(history, daemons)}", sep="\n")
+    print(", ".join(f"{count:,} {name}" for name, count in totals.items()))
+    if rounds < LEAST_ROUNDS_FOR_GROWTH:
+        print(f"Growth is judged from {LEAST_ROUNDS_FOR_GROWTH} rounds on.")
+        return failures
+    return failures + find_growth("MiB of heap", memory, 1) + find_growth("descriptors", descriptors, 4)
