@@ -3,11 +3,12 @@ import json
 
 import pytest
 
-from harness import Cluster, eventually, free_port
+from harness import BINARY, Cluster, eventually, free_port
 from harness.kafka import Kafka
 from harness.watching import bookmark, reader, shows, tally
 
 RULE = '[[rule]]\nkey = "product:{id:int}"\n'
+NOT_UNDER_TSAN = pytest.mark.skipif(BINARY.parent.name == "tsan", reason="TSan cannot follow librdkafka's C11 threads")
 
 
 class Stream:
@@ -39,7 +40,7 @@ class Topic:
             self.kafka.send("changes", "x" * 900_000, partition=self.sent % 3)
 
 
-@pytest.fixture(params=["stream", "kafka"])
+@pytest.fixture(params=["stream", pytest.param("kafka", marks=NOT_UNDER_TSAN)])
 def queue(request, redis, own):
     return Stream(redis) if request.param == "stream" else Topic(own(Kafka()))
 
@@ -143,6 +144,7 @@ def test_a_stream_and_its_lease_in_a_cluster(own, start_daemon):
     only_gone(nodes, 1, 2)
 
 
+@NOT_UNDER_TSAN
 def test_absent_brokers_are_reported_without_their_password(start_daemon):
     node = start_daemon(f'{RULE}[feed.changes]\nkafka = "127.0.0.1:{free_port()}"\ntopic = "changes"\n'
                         'rules = "product:{id:int}"\nproperties = { sasl.password = "hunter2" }', wait=False)

@@ -24,8 +24,11 @@ struct Word {
 
 }  // namespace
 
-// The sanitizers bring their own, and under them no allocation is counted.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifdef SNOWSHED_SANITIZED
+extern "C" void __sanitizer_malloc_hook(const volatile void* /*block*/, std::size_t /*size*/) {
+    ++allocations;
+}
+#else
 void* operator new(std::size_t size) {
     ++allocations;
     if (auto* const block = std::malloc(size)) return block;
