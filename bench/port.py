@@ -90,10 +90,10 @@ def newest_programs() -> dict[str, Path | None]:
 class Stage(ExitStack):
     """Starts servers, each on its core, and ends them all."""
 
-    def rivals(self, load: Load, **options: Any) -> dict[str, Any]:
+    def rivals(self, load: Load, also: dict[str, Path | None] | None = None, **options: Any) -> dict[str, Any]:
         """The newest Redis and Valkey, holding the load's keys."""
         servers = {name: pin(self.enter_context(Redis(program=program, **options)))
-                   for name, program in newest_programs().items()}
+                   for name, program in (newest_programs() | (also or {})).items()}
         for server in servers.values():
             load.once_for_each_key("fill", server)
         return servers

@@ -1,6 +1,6 @@
-// What bench_load sends, and the replies that it must get. A key is "bench:" and an eight-digit stamp; its value is
-// the stamp and then filler. So a request is a template with stamps written into it, and a reply is compared with a
-// template and never parsed: the load stays cheaper than the fastest server, and still checks every byte.
+// What bench_load sends, and the replies that it must get. A key is "bench:10000000" and an eight-digit stamp; its
+// value is the stamp and then filler. So a request is a template with stamps written into it, and a reply is compared
+// with a template and never parsed: the load stays cheaper than the fastest server, and still checks every byte.
 #pragma once
 
 #include <algorithm>
@@ -75,7 +75,7 @@ class Workload {
 public:
     Workload(std::string_view mode, std::size_t value_bytes, std::size_t keys)
         : keys_per_request_(mode == "mget" ? 100 : 1), passes_(mode == "miss" ? 1 : 4) {
-        const std::string key = "bench:########";
+        const std::string key = "bench:10000000########";
         std::string value = "########";
         while (value.size() < value_bytes) value += static_cast<char>('a' + value.size() % 26);
         const auto exchange = [](std::initializer_list<std::string_view> words, std::string_view reply) {

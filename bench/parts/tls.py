@@ -22,7 +22,8 @@ def run(contest: Contest) -> None:
     with Stage() as stage:
         files = Certificates(Path(stage.enter_context(TemporaryDirectory())))
         keys = Load("get", ca=files.ca)
-        rivals = stage.rivals(keys, tls=files)
+        # The others bring their own, newer OpenSSL.
+        rivals = stage.rivals(keys, also={"system Redis": None}, tls=files)
         daemon = warm(stage.daemon(DROP_IN, stage.redis(Load("get")), tls_cert=files.certificate, tls_key=files.key),
                       keys)
         for name, plain in cells.items():

@@ -20,7 +20,8 @@ void Scheduler::run_timers(Time due_by) {
 void Timer::at(Time when, Task task) {
     cancel();
     key_.emplace(when, ++scheduler_.timers_made_);
-    scheduler_.timers_.emplace(*key_, std::move(task));
+    // Most are deadlines, each later than all before it.
+    scheduler_.timers_.emplace_hint(scheduler_.timers_.end(), *key_, std::move(task));
 }
 
 void Timer::by(Time when, Task task) {

@@ -1,5 +1,6 @@
 #include "core/rule_set.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace snowshed {
@@ -11,6 +12,15 @@ std::uint32_t bytes_before(std::string_view text, std::size_t end) {
     std::uint32_t bytes = 0;
     std::memcpy(&bytes, text.data() + end - sieve_size, sieve_size);
     return bytes;
+}
+
+/// Its last bytes, with the very last lowest.
+std::uint32_t tail_of(std::string_view text) {
+    std::uint32_t tail = 0;
+    for (const char letter : text.substr(text.size() - std::min(text.size(), sieve_size))) {
+        tail = tail << 8U | static_cast<unsigned char>(letter);
+    }
+    return tail;
 }
 
 }  // namespace
@@ -28,6 +38,9 @@ void RuleSet::Order::append(const Rule& rule) {
     rules.at(size) = &rule;
     if (prefix.size() >= sieve_size)
         sieves[size] = {static_cast<std::uint32_t>(prefix.size()), bytes_before(prefix, prefix.size())};
+    const auto& suffix = rule.pattern.literals().back();
+    sieves[size].tail = tail_of(suffix);
+    sieves[size].tail_mask = tail_of(std::string(suffix.size(), '\xff'));
     ++size;
 }
 
@@ -44,8 +57,10 @@ void RuleSet::replace(std::span<const Rule* const> rules) {
 const Rule* RuleSet::find(KeyView key) const {
     const auto& order = *order_.load();
     const auto* const sieves = order.sieves.data();
+    const auto key_tail = tail_of(key.name);
     for (std::size_t at = 0, size = order.size.load(); at < size; ++at) {
-        const auto [end, bytes] = sieves[at];
+        const auto& [end, bytes, tail, tail_mask] = sieves[at];
+        if ((key_tail & tail_mask) != tail) continue;
         if (end != 0 && (key.name.size() < end || bytes_before(key.name, end) != bytes)) continue;
         const auto* const rule = order.rules[at];
         if (rule->db == key.db && rule->pattern.matches(key.name))

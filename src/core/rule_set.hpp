@@ -42,10 +42,12 @@ public:
     }
 
 private:
-    /// The last bytes of a rule's prefix, which tell most keys apart from it without a look at the rule.
+    /// The last bytes of a rule's prefix and of its suffix, which tell most keys apart from it without a look at it.
     struct Sieve {
         std::uint32_t end = 0;
         std::uint32_t bytes = 0;
+        std::uint32_t tail = 0;
+        std::uint32_t tail_mask = 0;
     };
     struct Order {
         explicit Order(std::size_t room) : rules(room), sieves(room) {}

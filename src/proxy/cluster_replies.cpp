@@ -31,16 +31,21 @@ std::optional<std::uint64_t> read_number(std::string_view text) {
     return fault == std::errc() && stop == text.end() ? std::optional(number) : std::nullopt;
 }
 
-std::string concatenate(std::span<const std::string> parts) {
+std::string concatenate(std::span<const std::string_view> parts) {
     std::size_t count = 0;
-    for (const auto& part : parts) count += Reply(part).elements().size();
+    std::size_t size = 16;
+    for (const auto part : parts) {
+        count += read_number(part.substr(1, part.find('\r') - 1)).value_or(0);
+        size += part.size();
+    }
     std::string whole;
+    whole.reserve(size);
     resp::write_array(whole, count);
-    for (const auto& part : parts) whole.append(part, part.find('\n') + 1);
+    for (const auto part : parts) whole.append(part, part.find('\n') + 1);
     return whole;
 }
 
-std::string all_true(std::span<const std::string> parts) {
+std::string all_true(std::span<const std::string_view> parts) {
     std::vector<bool> truths(Reply(parts.front()).elements().size(), true);
     for (const auto& part : parts) {
         const auto answers = Reply(part).elements();
@@ -54,24 +59,24 @@ std::string all_true(std::span<const std::string> parts) {
     return whole;
 }
 
-std::string pick(std::span<const std::string> parts) {
+std::string pick(std::span<const std::string_view> parts) {
     const auto start = Random::fresh_seed() % parts.size();
     for (std::size_t step = 0; step < parts.size(); ++step) {
-        if (const auto& part = parts[(start + step) % parts.size()]; !Reply(part).is_nil()) return part;
+        if (const auto& part = parts[(start + step) % parts.size()]; !Reply(part).is_nil()) return std::string(part);
     }
-    return parts.front();
+    return std::string(parts.front());
 }
 
 }  // namespace
 
-std::string merge_replies(Merge merge, std::span<const std::string> parts) {
+std::string merge_replies(Merge merge, std::span<const std::string_view> parts) {
     const auto decisive = std::ranges::find_if(
-        parts, [&](const std::string& part) { return Reply(part).is_error() != (merge == Merge::any_success); });
-    if (decisive != parts.end()) return *decisive;
+        parts, [&](std::string_view part) { return Reply(part).is_error() != (merge == Merge::any_success); });
+    if (decisive != parts.end()) return std::string(*decisive);
     if (merge == Merge::concatenate) return concatenate(parts);
     if (merge == Merge::all_true) return all_true(parts);
     if (merge == Merge::random) return pick(parts);
-    if (merge != Merge::sum) return parts.front();
+    if (merge != Merge::sum) return std::string(parts.front());
     std::int64_t sum = 0;
     for (const auto& part : parts) sum += Reply(part).integer();
     return resp::integer(sum);

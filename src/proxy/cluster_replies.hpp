@@ -20,7 +20,7 @@ enum class Merge {
     random,    ///< One that is not nil.
 };
 
-[[nodiscard]] std::string merge_replies(Merge merge, std::span<const std::string> parts);
+[[nodiscard]] std::string merge_replies(Merge merge, std::span<const std::string_view> parts);
 
 /// An answer to INFO that makes no mention of a Cluster.
 [[nodiscard]] std::string standalone_info(const resp::Reply& info);

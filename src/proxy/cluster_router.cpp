@@ -64,35 +64,6 @@ bool share_a_slot(std::span<const std::string_view> keys) {
     return std::ranges::all_of(keys.subspan(1), [&](std::string_view key) { return resp::slot_of(key) == slot; });
 }
 
-/// Collects the replies to the parts of one command, and answers when it has them all.
-class Gather : public std::enable_shared_from_this<Gather> {
-public:
-    Gather(std::size_t parts, Merge merge, ClusterRouter::Done done)
-        : parts_(parts), missing_(parts), merge_(merge), done_(std::move(done)) {}
-
-    [[nodiscard]] ClusterRouter::Done part(std::size_t index) {
-        return [self = shared_from_this(), index](const auto& reply) { self->take(index, reply); };
-    }
-
-private:
-    void take(std::size_t index, const Expected<resp::Reply>& reply) {
-        if (reply) {
-            parts_[index] = reply->frame();
-        } else {
-            failure_ = reply.error();
-        }
-        if (--missing_ > 0) return;
-        if (failure_) return done_(fail(*failure_));
-        done_(resp::Reply(merge_replies(merge_, parts_)));
-    }
-
-    std::vector<std::string> parts_;
-    std::size_t missing_;
-    Merge merge_;
-    std::optional<Error> failure_;
-    ClusterRouter::Done done_;
-};
-
 template <class Rewrite>
 ClusterRouter::Done rewriting(ClusterRouter::Done done, Rewrite rewrite) {
     return [done = std::move(done), rewrite = std::move(rewrite)](const Expected<resp::Reply>& reply) {
@@ -139,16 +110,48 @@ void ClusterRouter::send_to_cluster(Route route, std::string_view command, Done&
     router_.send(route, command, std::move(done));
 }
 
+ClusterRouter::Gather& ClusterRouter::begin_gather(std::size_t parts, Merge merge, Done&& done) {
+    auto& gather = gathers_.emplace_front(Gather{.missing = parts, .merge = merge, .done = std::move(done)});
+    gather.place = gathers_.begin();
+    gather.parts.assign(parts, {.whole = &gather});
+    return gather;
+}
+
+ClusterRouter::Done ClusterRouter::collector(Gather::Part& part) {
+    return [this, &part](const Expected<resp::Reply>& reply) {
+        auto& gather = *part.whole;
+        if (reply) {
+            part.at = gather.replies.size();
+            part.size = reply->frame().size();
+            gather.replies += reply->frame();
+        } else {
+            gather.failure = reply.error();
+        }
+        if (--gather.missing == 0) end_gather(gather);
+    };
+}
+
+void ClusterRouter::end_gather(Gather& gather) {
+    const auto ended = std::move(gather);
+    gathers_.erase(ended.place);
+    if (ended.failure) return ended.done(fail(*ended.failure));
+    std::vector<std::string_view> parts;
+    parts.reserve(ended.parts.size());
+    for (const auto& part : ended.parts) parts.push_back(std::string_view(ended.replies).substr(part.at, part.size));
+    ended.done(resp::Reply(merge_replies(ended.merge, parts)));
+}
+
 void ClusterRouter::split(Route route, resp::Args args, std::size_t step, Merge merge, Done&& done) {
-    const auto gather = std::make_shared<Gather>((args.size() - 1) / step, merge, std::move(done));
+    auto& gather = begin_gather((args.size() - 1) / step, merge, std::move(done));
     std::string part;
+    resp::write_array(part, 1 + step);
+    resp::write_bulk(part, args[0]);
+    const auto opening = part.size();
     for (std::size_t at = 1; at < args.size(); at += step) {
-        part.clear();
-        resp::write_array(part, 1 + step);
-        resp::write_bulk(part, args[0]);
+        part.resize(opening);
         for (const auto arg : args.subspan(at, step)) resp::write_bulk(part, arg);
         route.key = args[at];
-        router_.send(route, part, gather->part((at - 1) / step));
+        router_.send(route, part, collector(gather.parts[(at - 1) / step]));
     }
 }
 
@@ -167,9 +170,9 @@ void ClusterRouter::send_keyless(const Route& route, resp::Args args, std::strin
         return loop_.post(lifetime_.guard([done = std::move(done), layout] { done(fail(layout->why_empty())); }));
     }
     if (is_scan) return scan(route, args, std::move(done));
-    const auto gather = std::make_shared<Gather>(layout->primaries.size(), spread->merge, std::move(done));
+    auto& gather = begin_gather(layout->primaries.size(), spread->merge, std::move(done));
     for (std::size_t index = 0; const auto& primary : layout->primaries) {
-        router_.send_to(primary, route, command, gather->part(index++));
+        router_.send_to(primary, route, command, collector(gather.parts[index++]));
     }
 }
 

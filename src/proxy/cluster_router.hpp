@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "base/lifetime.hpp"
 #include "proxy/cluster_replies.hpp"
 #include "redis/router.hpp"
@@ -24,6 +26,26 @@ public:
     [[nodiscard]] std::shared_ptr<const redis::Layout> layout() const { return router_.layout(); }
 
 private:
+    /// Collects the replies to the parts of one command.
+    struct Gather {
+        struct Part {
+            Gather* whole = nullptr;
+            std::size_t at = 0;
+            std::size_t size = 0;
+        };
+        std::vector<Part> parts;
+        /// As they arrive.
+        std::string replies;
+        std::size_t missing = 0;
+        Merge merge = Merge::first;
+        std::optional<Error> failure;
+        Done done;
+        std::list<Gather>::iterator place;
+    };
+
+    [[nodiscard]] Gather& begin_gather(std::size_t parts, Merge merge, Done&& done);
+    [[nodiscard]] Done collector(Gather::Part& part);
+    void end_gather(Gather& gather);
     void send_to_cluster(Route route, std::string_view command, Done&& done);
     void split(Route route, resp::Args args, std::size_t step, Merge merge, Done&& done);
     void send_keyless(const Route& route, resp::Args args, std::string_view command, Done&& done);
@@ -31,6 +53,7 @@ private:
     void refuse(std::string_view error, Done&& done);
 
     net::Loop& loop_;
+    std::list<Gather> gathers_;
     redis::Router router_;
     bool is_cluster_;
     resp::RequestParser parser_;

@@ -31,9 +31,7 @@ SlotRouter::SlotRouter(net::Loop& loop, Deployment& deployment, Servers& servers
     : loop_(loop), deployment_(deployment), servers_(servers), slots_(resp::slot_count), report_(loop) {}
 
 void SlotRouter::send(std::uint16_t slot, const Router::Route& route, std::string_view text, Router::Done&& done) {
-    if (spare_.empty()) spare_.push_back(&commands_.emplace_back());
-    auto& command = *spare_.back();
-    spare_.pop_back();
+    auto& command = commands_.take();
     command.order = ++sent_;
     command.slot = slot;
     command.db = route.db;
@@ -67,9 +65,10 @@ void SlotRouter::on_reply(Command& command, const Expected<resp::Reply>& reply) 
 
     const auto done = std::move(command.done);
     if (command.text.capacity() > kept_text_capacity) std::string().swap(command.text);
-    spare_.push_back(&command);
+    const auto slot = command.slot;
+    commands_.give_back(command);
     if (!redirected) return done(reply);
-    done(fail(Fault::redis, "the nodes of the Redis Cluster disagree about who serves slot {}", command.slot));
+    done(fail(Fault::redis, "the nodes of the Redis Cluster disagree about who serves slot {}", slot));
 }
 
 bool SlotRouter::redirect(Command& command, const resp::Reply& reply) {

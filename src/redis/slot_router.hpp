@@ -1,9 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <set>
 
+#include "base/spares.hpp"
 #include "redis/router.hpp"
 #include "redis/servers.hpp"
 
@@ -20,7 +20,6 @@ public:
     void send(std::uint16_t slot, const Router::Route& route, std::string_view text, Router::Done&& done);
 
 private:
-    /// Used again and again, so that its text keeps its memory.
     struct Command {
         std::uint64_t order = 0;
         std::uint16_t slot = 0;
@@ -48,8 +47,7 @@ private:
     Deployment& deployment_;
     Servers& servers_;
     std::vector<Slot> slots_;
-    std::deque<Command> commands_;
-    std::vector<Command*> spare_;
+    Spares<Command> commands_;
     std::uint64_t sent_ = 0;
     std::map<std::uint16_t, std::map<std::uint64_t, Command*>> waiting_;  // by slot, then in order
     std::set<std::pair<net::Endpoint, net::Endpoint>> unreported_;

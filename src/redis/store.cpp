@@ -9,6 +9,8 @@ namespace {
 using State = Store::Found::State;
 
 constexpr Duration reply_timeout = 250ms;
+/// From PTTL.
+constexpr std::int64_t no_such_key = -2;
 
 std::string text_of(Millis duration) {
     return std::to_string(duration.count());
@@ -69,6 +71,17 @@ Router::Done as_found(Store::Done<Store::Found> done) {
     };
 }
 
+/// Reads the reply of a GET, given that of the PTTL before it.
+Expected<Store::Found> as_fetched(const Expected<resp::Reply>& reply, std::int64_t ttl) {
+    if (reply && reply->is_nil()) return Store::Found{};
+    const auto bytes = [&] { return std::make_shared<const std::string>(reply->text()); };
+    if (reply && !reply->is_error())
+        return Store::Found{State::value, bytes(), ttl == no_such_key ? 0ms : time_of(ttl)};
+    if (reply && reply->is_error("WRONGTYPE")) return Store::Found{.state = State::wrong_type};
+    if (reply && reply->is_error("NOPERM")) return Store::Found{State::forbidden, bytes()};
+    return fail(*failure_of(reply));
+}
+
 void ignore(const Expected<resp::Reply>& /*reply*/) {}
 
 }  // namespace
@@ -83,41 +96,47 @@ Store::Reach RedisStore::reach(std::string_view key) const {
     return {link, contact};
 }
 
-void RedisStore::read_with_ttl(KeyView key, Done<Found> done) {
-    // The TTL comes first. Should the key change in between, its value is then taken for older than it is.
-    struct Read {
-        Done<Found> done;
-        std::int64_t ttl = -2;
+void RedisStore::fetch(KeyView key, bool why_absent, Done<Found> done) {
+    auto& fetch = fetches_.take();
+    fetch.key.db = key.db;
+    fetch.key.name = why_absent ? key.name : "";
+    fetch.why_absent = why_absent;
+    fetch.done = std::move(done);
+    fetch.ttl = no_such_key;
+    fetch.replies_due = 2;
+    const auto send = [&](std::string_view opening, Router::Done on_reply) {
+        resp::write_bulk(command_ = opening, key.name);
+        router_.send(route_of(key), command_, std::move(on_reply));
     };
-    const auto read = std::make_shared<Read>(Read{std::move(done)});
-    router_.send(route_of(key), resp::command({"PTTL", key.name}), [read](const auto& reply) {
-        if (reply && reply->is_integer()) read->ttl = reply->integer();
+    // The TTL comes first. Should the key change in between, its value is then taken for older than it is.
+    send("*2\r\n$4\r\nPTTL\r\n", [this, &fetch](const Expected<resp::Reply>& reply) {
+        if (reply && reply->is_integer()) fetch.ttl = reply->integer();
+        end_part(fetch);
     });
-    router_.send(route_of(key), resp::command({"GET", key.name}), [read](const Expected<resp::Reply>& reply) {
-        if (reply && reply->is_error("WRONGTYPE")) return read->done(Found{.state = State::wrong_type});
-        if (reply && reply->is_error("NOPERM")) {
-            return read->done(Found{State::forbidden, std::make_shared<const std::string>(reply->text())});
-        }
-        if (const auto failure = failure_of(reply)) return read->done(fail(*failure));
-        if (reply->is_nil()) return read->done(Found{});
-        read->done(Found{State::value, std::make_shared<const std::string>(reply->text()),
-                         read->ttl == -2 ? 0ms : time_of(read->ttl)});
-    });
+    send("*2\r\n$3\r\nGET\r\n", [this, &fetch](const Expected<resp::Reply>& reply) { on_fetched(fetch, reply); });
 }
 
-void RedisStore::fetch(KeyView key, bool why_absent, Done<Found> done) {
-    if (!why_absent) return read_with_ttl(key, std::move(done));
-    read_with_ttl(key, [this, kept = Key{key.db, std::string(key.name)},
-                        done = std::move(done)](Expected<Found> found) mutable {
-        if (!found || found->state != State::absent) return done(std::move(found));
-        read_with_ttl({kept.db, companion_of(kept.name)}, [done = std::move(done)](const Expected<Found>& companion) {
-            if (!companion) return done(companion);
-            const auto& text = companion->bytes;
-            if (!text || text->size() < 2 || text->front() != '1') return done(Found{});
-            const auto state = state_of((*text)[1]);
-            const bool is_reason = state != State::value && state != State::granted;
-            done(Found{.state = is_reason ? state : State::absent, .time = companion->time});
-        });
+void RedisStore::on_fetched(Fetch& fetch, const Expected<resp::Reply>& reply) {
+    auto found = as_fetched(reply, fetch.ttl);
+    auto done = std::exchange(fetch.done, nullptr);
+    const bool asks_why = fetch.why_absent && found && found->state == State::absent;
+    const auto key = asks_why ? std::optional(fetch.key) : std::nullopt;
+    end_part(fetch);
+    key ? find_reason(key->view(), std::move(done)) : done(std::move(found));
+}
+
+void RedisStore::end_part(Fetch& fetch) {
+    if (--fetch.replies_due == 0) fetches_.give_back(fetch);
+}
+
+void RedisStore::find_reason(KeyView key, Done<Found> done) {
+    fetch({key.db, companion_of(key.name)}, false, [done = std::move(done)](const Expected<Found>& companion) {
+        if (!companion) return done(companion);
+        const auto& text = companion->bytes;
+        if (!text || text->size() < 2 || text->front() != '1') return done(Found{});
+        const auto state = state_of((*text)[1]);
+        const bool is_reason = state != State::value && state != State::granted;
+        done(Found{.state = is_reason ? state : State::absent, .time = companion->time});
     });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/spares.hpp"
 #include "core/store.hpp"
 #include "redis/router.hpp"
 
@@ -27,10 +28,23 @@ private:
     /// Like the router's, but Redis's error replies are failures too.
     using Replied = Router::Done;
 
-    void read_with_ttl(KeyView key, Done<Found> done);
+    /// A PTTL and a GET.
+    struct Fetch {
+        Key key;
+        bool why_absent = false;
+        Done<Found> done;
+        std::int64_t ttl = 0;
+        int replies_due = 0;
+    };
+
+    void on_fetched(Fetch& fetch, const Expected<resp::Reply>& reply);
+    void end_part(Fetch& fetch);
+    void find_reason(KeyView key, Done<Found> done);
     void write(KeyView key, std::string_view command, Replied done);
 
     Deployment& deployment_;
+    Spares<Fetch> fetches_;
+    std::string command_;
     Router router_;
     /// For deletes while the link is read-only: Redis may hold them, and reads must not wait behind.
     Router side_router_;

@@ -116,6 +116,16 @@ TEST(RuleSet, TheFirstMatchInTheDatabaseWinsAndSnowshedsOwnKeysMatchNone) {
     EXPECT_EQ(rules.find({0, "snowshed:{x}:a:1"}), nullptr);
 }
 
+TEST(RuleSet, RulesThatShareAPrefixAreToldApartByEndingsOfAnyLength) {
+    RuleSet rules;
+    const std::vector<std::string> endings{":profile", "/profile", ":\xff\x80", "s", ""};
+    for (const auto& ending : endings) rules.append(rules.make({.pattern = *KeyPattern::parse("user:*" + ending)}, {}));
+    rules.append(rules.make({.pattern = *KeyPattern::parse("up")}, {}));
+    for (std::size_t i = 0; i < endings.size(); ++i) EXPECT_EQ(rules.find({0, "user:7" + endings[i]}), rules.all()[i]);
+    EXPECT_EQ(rules.find({0, "up"}), rules.all().back());
+    EXPECT_EQ(rules.find({0, "p"}), nullptr);
+}
+
 class Ttls : public testing::Test {
 protected:
     static constexpr double almost_one = 1 - 0x1p-53;
