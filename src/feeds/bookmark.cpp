@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "feeds/words.hpp"
 
 namespace snowshed::feeds {
 namespace {
@@ -37,18 +38,6 @@ std::string fingerprint(const FedRule& rule) {
         for (const auto& [placeholder, column] : watch.columns) text += fmt::format(" {}={}", placeholder, column);
     }
     return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
-}
-
-std::vector<std::string> split(std::string_view text, char separator) {
-    std::vector<std::string> words(1);
-    for (const char letter : text) {
-        if (letter == separator) {
-            words.emplace_back();
-        } else {
-            words.back() += letter;
-        }
-    }
-    return words;
 }
 
 }  // namespace snowshed::feeds

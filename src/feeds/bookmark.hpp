@@ -27,7 +27,4 @@ struct Bookmark {
 
 [[nodiscard]] std::string fingerprint(const FedRule& rule);
 
-/// The words of a stored position. There is one more than there are separators.
-[[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
-
 }  // namespace snowshed::feeds

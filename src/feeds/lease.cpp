@@ -1,5 +1,6 @@
 #include "feeds/lease.hpp"
 
+#include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
 
@@ -42,6 +43,10 @@ void Lease::visit(const Offer& offer, std::function<void(const Expected<Standing
     auto on_reply = [this, sent = scheduler_.now(), done = std::move(done)](const Expected<resp::Reply>& reply) {
         redis_epoch_.reset();
         if (!reply) return done(fail(reply.error()));
+        if (!std::exchange(is_refused_, reply->is_error()) && is_refused_) {
+            log::warning("Redis refuses the lease {}, so each node reads for itself: {}", key_,
+                         printable(reply->text()));
+        }
         const auto parts = reply->elements();
         if (parts.size() != 5) return done(fail(Fault::redis, "{}", reply->text()));
         const Millis redis_now(parts[1].integer());

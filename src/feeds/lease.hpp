@@ -43,6 +43,7 @@ private:
     std::string token_;
     /// Times pass between nodes on Redis's clock. This is what it showed no later than our clock's zero.
     std::optional<Millis> redis_epoch_;
+    bool is_refused_ = false;
 };
 
 }  // namespace snowshed::feeds

@@ -111,11 +111,11 @@ private:
 std::unique_ptr<Backend> make_backend(const Url& url, Millis timeout) {
     switch (url.kind) {
         case Url::Kind::mysql:
-            return sql::make_backend(mysql_driver(url, timeout));
+            return sql::make_backend(mysql_driver(url), timeout);
         case Url::Kind::postgres:
-            return sql::make_backend(postgres_driver(url));
+            return sql::make_backend(postgres_driver(url), timeout);
         case Url::Kind::sqlite:
-            return sql::make_backend(sqlite_driver(url));
+            return sql::make_backend(sqlite_driver(url), timeout);
         case Url::Kind::http:
             break;
     }

@@ -54,6 +54,9 @@ struct Options {
             return true;
         }
         std::erase_if(name, [](char letter) { return letter == '-' || letter == '_'; });
+        if (url.kind == Kind::postgres && name == "sslrootcert" && value == "system") {  // as libpq 16 spells it
+            return file(system_authority(), files.authority);
+        }
         if (is_one_of(name, {"ca", "sslca", "sslrootcert"})) return file(value, files.authority);
         if (name == "sslcert" || (sql && name == "cert")) return file(value, files.certificate);
         if (name == "sslkey" || (sql && name == "key")) return file(value, files.key);
@@ -94,6 +97,19 @@ Expected<Url> parse_sqlite(std::string_view file, const Path& base_folder) {
     return Url{.path = path, .shown = "sqlite:" + printable(path)};
 }
 
+/// Boost 1.81 takes whatever it leaves of an authority for the start of the path.
+bool has_plain_path(const boost::urls::url_view& parts) {
+    return parts.encoded_path().empty() || parts.is_path_absolute();
+}
+
+/// It also ends the host 10.0.0.1.example.com after the address, unless the first digit is percent-encoded.
+std::string with_whole_host(std::string_view text) {
+    std::string spelled(text);
+    const auto parts = boost::urls::parse_uri({text.data(), text.size()});
+    if (!parts || parts->host_type() != boost::urls::host_type::ipv4 || has_plain_path(*parts)) return spelled;
+    return spelled.insert(static_cast<std::size_t>(parts->encoded_host().data() - text.data()), "%3");
+}
+
 Expected<void> read_options(const boost::urls::url_view& parts, const Path& base_folder, Url& url) {
     Options options{.url = url, .base_folder = base_folder};
     if (url.kind == Kind::http) options.tls = same_word(std::string(parts.scheme()), "https");
@@ -127,8 +143,10 @@ Expected<Url> Url::parse(std::string_view text, const Path& base_folder) {
     if (scheme == schemes.end() || !text.substr(name.size()).starts_with("://")) {
         return refuse("must begin with mysql://, postgres://, sqlite:, http:// or https://");
     }
-    const auto parts = boost::urls::parse_uri({text.data(), text.size()});
-    if (!parts || parts->has_fragment() || std::string(parts->encoded_resource()).find('@') != std::string::npos) {
+    const auto spelled = with_whole_host(text);
+    const auto parts = boost::urls::parse_uri({spelled.data(), spelled.size()});
+    if (!parts || !has_plain_path(*parts) || parts->has_fragment() ||
+        std::string(parts->encoded_resource()).find('@') != std::string::npos) {
         return refuse("is malformed; in a password, write @ as %40, / as %2F, # as %23, ? as %3F and % as %25");
     }
     const auto port = parts->has_port() ? parse_integer(std::string(parts->port())).value_or(0) : scheme->port;

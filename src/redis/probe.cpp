@@ -40,16 +40,33 @@ private:
         }};
         auto& pipeline = pipelines_.emplace_back(loop_, directory_.target(primary), std::move(greeting), probe_patience,
                                                  std::move(hooks));
-        require(pipeline, "PING", resp::command({"PING"}));
-        require(pipeline, "CLIENT TRACKING", tracking_command({std::string(own_prefix)}));
-        require(pipeline, "EVAL", resp::command({"EVAL", "return 1", "0"}));
+        require(pipeline, "PING", resp::command({"PING"}), is_any_error);
+        require(pipeline, "CLIENT TRACKING", tracking_command({std::string(own_prefix)}), is_any_error);
+        require(pipeline, "EVAL", resp::command({"EVAL", "return 1", "0"}), is_any_error);
+        // A script has its user's rights, and these are what ours call. On an absent key they change nothing.
+        const auto key = fmt::format("{}check", own_prefix);
+        for (const std::string_view name : {"GET", "PTTL", "EXISTS", "DEL", "UNLINK"}) {
+            require(pipeline, name, resp::command({name, key}), is_forbidden);
+        }
+        require(pipeline, "SET", resp::command({"SET", key, "", "XX"}), is_forbidden);
+        require(pipeline, "PEXPIRE", resp::command({"PEXPIRE", key, "1"}), is_forbidden);
+        require(pipeline, "TIME", resp::command({"TIME"}), is_forbidden);
+        require(pipeline, "SCAN", resp::command({"SCAN", "0", "COUNT", "1"}), is_forbidden);
     }
 
-    void require(Pipeline& pipeline, std::string_view name, const std::string& command) {
+    static bool is_any_error(const resp::Reply& reply) { return reply.is_error(); }
+
+    /// By an ACL or by rename-command. Redis checks those before the key's slot, its memory and its replicas.
+    static bool is_forbidden(const resp::Reply& reply) {
+        return reply.is_error("NOPERM") || (reply.is_error() && reply.text().starts_with("ERR unknown command"));
+    }
+
+    void require(Pipeline& pipeline, std::string_view name, const std::string& command,
+                 bool (*is_refusal)(const resp::Reply&)) {
         ++unanswered_;
-        pipeline.send(command, [this, &pipeline, name](const Expected<resp::Reply>& reply) {
+        pipeline.send(command, [this, &pipeline, name, is_refusal](const Expected<resp::Reply>& reply) {
             if (!reply) return conclude(fail(reply.error()));
-            if (reply->is_error()) {
+            if (is_refusal(*reply)) {
                 const auto cause = fmt::format("it refused {}: {}", name, printable(reply->text()));
                 return conclude(fail(server_error(pipeline.server(), Fault::redis, cause)));
             }

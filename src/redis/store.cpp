@@ -30,6 +30,10 @@ std::optional<Error> failure_of(const Expected<resp::Reply>& reply) {
     return std::nullopt;
 }
 
+tl::unexpected<Error> strange_reply() {
+    return fail(Fault::redis, "Redis gave a strange reply");
+}
+
 /// PTTL's answer.
 std::optional<Millis> time_of(std::int64_t ttl) {
     return ttl >= 0 ? std::optional(Millis(ttl)) : std::nullopt;
@@ -61,7 +65,7 @@ Router::Done as_found(Store::Done<Store::Found> done) {
     return [done = std::move(done)](const Expected<resp::Reply>& reply) {
         if (!reply) return done(fail(reply.error()));
         const auto parts = reply->elements();
-        if (parts.empty() || parts[0].text().empty()) return done(fail(Fault::redis, "Redis gave a strange reply"));
+        if (parts.empty() || parts[0].text().empty()) return done(strange_reply());
         Store::Found found{.state = state_of(parts[0].text().front())};
         if (parts.size() > 1) found.time = time_of(parts[1].integer());
         if (parts.size() > 2 && found.state == State::granted) found.nil_at = Millis(parts[2].integer());
@@ -215,7 +219,7 @@ void RedisStore::change(KeyView key, const Change& change, Done<Changed> done) {
               if (is_delete && reach(kept.name).link == Link::up) {
                   router_.send(route_of(kept.view()), resp::command({"UNLINK", kept.name}), ignore);
               }
-              done(reply ? fail(Fault::redis, "Redis gave a strange reply") : fail(reply.error()));
+              done(reply ? strange_reply() : fail(reply.error()));
           });
 }
 
@@ -245,7 +249,7 @@ void RedisStore::scan(KeyView prefix, bool with_companion, const std::string& cu
          done = std::move(done)](const Expected<resp::Reply>& reply) {
             if (const auto failure = failure_of(reply)) return done(fail(*failure));
             const auto parts = reply->elements();
-            if (parts.size() != 2) return done(fail(Fault::redis, "Redis gave a strange reply"));
+            if (parts.size() != 2) return done(strange_reply());
             Page page;
             for (const auto& key : parts[1].elements()) {
                 page.keys.emplace_back(with_companion ? subject_of_companion(key.text()).value_or("") : key.text());

@@ -145,9 +145,7 @@ void Tracker::ping() {
         if (context_.directory.is_cluster()) send(resp::command({"CLUSTER", "INFO"}), &Tracker::on_cluster_info);
         if (!context_.directory.url().username.empty()) check_rights();
     }
-    pipeline_.send(ping_command, [this](const auto& reply) {
-        if (reply) on_pong(*reply);
-    });
+    send(ping_command, &Tracker::on_pong);
 }
 
 void Tracker::check_rights() {

@@ -1,6 +1,7 @@
 """Fixtures for every end-to-end test.
 
 SNOWSHED_BINARY names the program under test and SNOWSHED_REDIS_SERVER the Redis or Valkey to run it against.
+SNOWSHED_POSTGRES_PROGRAMS names the folder of another PostgreSQL's initdb and postgres.
 Every server is also a context manager, for fixtures of a wider scope than these.
 """
 from contextlib import ExitStack

@@ -383,6 +383,54 @@ def test_a_table_with_no_identity_is_not_published_which_would_break_its_updates
     shows(nodes, {"product:1": "new"})
 
 
+@on_postgres
+def test_a_key_from_a_domain_is_spelled_as_its_base_type(shop, start_fleet):
+    shop.sql("CREATE DOMAIN code AS CHAR(5); CREATE DOMAIN country AS code; CREATE DOMAIN flag AS BOOLEAN;"
+             "CREATE TABLE places (id country, open flag, name TEXT, PRIMARY KEY (id, open));"
+             "INSERT INTO places VALUES ('fr', TRUE, 'old')")
+    nodes = start_fleet(rule("place:{id}", "SELECT name FROM places WHERE id = :id", "places")
+                        + rule("open:{open}", "SELECT name FROM places WHERE open = :open", "places"))
+    shows(nodes, {"place:fr": "old", "open:true": "old"})
+    shop.sql("UPDATE places SET name = 'new'")
+    shows(nodes, {"place:fr": "new", "open:true": "new"})
+    result = nodes[0].run("check")
+    assert "places.open is flag" in result.stdout + result.stderr and "places.id" not in result.stdout + result.stderr
+
+
+@on_postgres
+def test_a_generated_column_in_the_identity_does_not_break_updates(shop, start_fleet):
+    shop.sql("ALTER TABLE products ADD twice INT GENERATED ALWAYS AS (id * 2) STORED, REPLICA IDENTITY FULL")
+    rules = rule("twice:{twice:int}", "SELECT name FROM products WHERE twice = :twice", "products")
+    has_virtual = int(shop.sql("SHOW server_version_num")[0][0]) >= 180000
+    if has_virtual:
+        shop.sql("ALTER TABLE other ADD m INT GENERATED ALWAYS AS (n) VIRTUAL, REPLICA IDENTITY FULL")
+        rules += rule("n:{n:int}", "SELECT n AS name FROM other WHERE n = :n", "other")
+    nodes = start_fleet(rules)
+    shows(nodes, {"twice:2": "v1"})
+    shop.rename(1, "new")
+    shop.sql("UPDATE other SET n = 1")
+    shows(nodes, {"twice:2": "new"})
+    result = nodes[0].run("check")
+    assert ("must be STORED" if has_virtual else "twice is a generated column") in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("kind", ["mysql"])
+def test_columns_that_show_leaves_out_do_not_move_the_key(shop, start_fleet):
+    shop.sql("DROP TABLE products; SET sql_generate_invisible_primary_key = 1;"
+             "CREATE TABLE products (name VARCHAR(9), INDEX ((LOWER(name)))); ALTER TABLE products ADD id INT;"
+             "ALTER TABLE products ADD size INT AFTER name; INSERT INTO products VALUES ('v1', 3, 7);"
+             "SET GLOBAL show_gipk_in_create_table_and_information_schema = 0, GLOBAL sql_select_limit = 1")
+    try:
+        nodes = start_fleet()
+        coarse = tally(nodes, "prefix_invalidations")
+        shows(nodes, {"product:7": "v1"})
+        shop.rename(7, "new")
+        shows(nodes, {"product:7": "new"})
+        assert tally(nodes, "prefix_invalidations") == coarse
+    finally:
+        shop.sql("SET GLOBAL show_gipk_in_create_table_and_information_schema = 1, GLOBAL sql_select_limit = DEFAULT")
+
+
 @everywhere
 def test_check_names_missing_grants_tables_and_columns(kind, shop, tmp_path):
     assert check(tmp_path, shop.origin() + PRODUCTS).returncode == 0
@@ -416,6 +464,9 @@ def test_check_names_missing_grants_tables_and_columns(kind, shop, tmp_path):
     ("[feed.a]\nkafka = 'k:1'\ntopic = 't'\nrules = ['q']", 'no rule has the key "q"'),
     ("[feed.a]\nkafka = 'k:1'\ntopic = 't'\nrules = 'p:{id}'\nformat = 'canal'", "watch: must say which table"),
     ("[feed.a]\nproperties = { 'sasl.pasword' = 'x' }", "librdkafka has no property sasl.pasword"),
+    ("[feed.a]\nproperties = { 'topic.auto.offset.reset' = 'latest' }", "topic.auto.offset.reset is set by Snowshed"),
+    ("[feed.a]\nproperties = { 'metadata.broker.list' = 'k:1' }", "metadata.broker.list is set by Snowshed"),
+    ("[feed.a]\nproperties = { 'group.id' = 'g' }", "joins no consumer group"),
 ])
 def test_faults_in_the_settings(tmp_path, text, fault):
     result = check(tmp_path, f"[origin.file]\nurl = 'sqlite:a.db'\n[[rule]]\nkey = 'p:{{id}}'\n{text}")

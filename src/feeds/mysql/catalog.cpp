@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "feeds/bookmark.hpp"
+#include "feeds/words.hpp"
 
 namespace snowshed::feeds::mysql {
 namespace {

@@ -1,6 +1,5 @@
 #include "feeds/mysql/session.hpp"
 
-#include <errmsg.h>
 #include <mariadb_rpl.h>
 #include <mysqld_error.h>
 
@@ -18,7 +17,11 @@ Expected<Session> Session::open(const origins::Url& url, const std::stop_token& 
     auto link = origins::connect_mysql(url, wait);
     if (!link) return fail(link.error());
     Session session(std::move(*link), stop);
-    const auto set = session.ask("SET NAMES utf8mb4, autocommit = 1, sql_mode = '', sql_quote_show_create = 1");
+    // A primary key that MySQL has generated is the first column of every row, but SHOW can be set to hide it.
+    const auto set =
+        session.ask(fmt::format("{}, sql_mode = '', sql_quote_show_create = 1 "
+                                "/*!80030 , show_gipk_in_create_table_and_information_schema = 1 */",
+                                origins::set_mysql_session));
     if (!set) return fail(set.error());
     return session;
 }
@@ -26,17 +29,9 @@ Expected<Session> Session::open(const origins::Url& url, const std::stop_token& 
 Expected<Rows> Session::ask(const std::string& sql, std::size_t width) {
     Wait wait(Clock::now() + patience, stop_);
     const Waiting waiting(&wait);
-    if (mysql_real_query(link_.get(), sql.data(), sql.size()) != 0) return last_error();
-    const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_store_result(link_.get()), mysql_free_result);
-    Rows rows;
-    if (!result) return mysql_errno(link_.get()) == 0 ? Expected<Rows>(rows) : last_error();
-    while (auto* const cells = mysql_fetch_row(result.get())) {
-        auto& row = rows.emplace_back(std::max<std::size_t>(width, mysql_num_fields(result.get())));
-        for (unsigned i = 0; i < mysql_num_fields(result.get()); ++i) {
-            if (cells[i] != nullptr) row[i].assign(cells[i], mysql_fetch_lengths(result.get())[i]);
-        }
-    }
-    return rows;
+    auto rows = origins::ask_mysql(link_.get(), sql, width);
+    if (!rows) return last_error();
+    return std::move(*rows);
 }
 
 Expected<std::vector<std::string>> Session::log_status() {
@@ -48,6 +43,7 @@ Expected<std::vector<std::string>> Session::log_status() {
 }
 
 Expected<void> Session::dump_from(const Place& place) {
+    // The period is in nanoseconds. With a lesser capability, MariaDB would replace its GTID events.
     const auto set = ask(
         "SET @master_binlog_checksum = @@global.binlog_checksum, @source_binlog_checksum = @@global.binlog_checksum, "
         "@master_heartbeat_period = 50000000, @source_heartbeat_period = 50000000, @mariadb_slave_capability = 4");
@@ -82,7 +78,7 @@ Expected<std::string_view> Session::next_event() {
 
 bool Session::was_refused() const {
     const auto code = mysql_errno(link_.get());
-    return code != 0 && code < CER_MIN_ERROR && (code < CR_MIN_ERROR || code > CR_MAX_ERROR);
+    return code != 0 && !origins::is_client_error(code);
 }
 
 bool Session::has_lost_place() const {

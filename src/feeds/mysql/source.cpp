@@ -3,10 +3,10 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "feeds/bookmark.hpp"
 #include "feeds/milestones.hpp"
 #include "feeds/mysql/catalog.hpp"
 #include "feeds/sources.hpp"
+#include "feeds/words.hpp"
 
 namespace snowshed::feeds {
 namespace mysql {

@@ -11,8 +11,25 @@ namespace {
 constexpr Oid padded_text = 1042;
 constexpr Oid numeric = 1700;
 constexpr Oid first_user_type = 16384;
-/// name, bigint, smallint, integer, text, oid, char, varchar, date, numeric, uuid
-constexpr auto key_types = std::to_array<Oid>({19, 20, 21, 23, 25, 26, padded_text, 1043, 1082, numeric, 2950});
+
+struct KeyType {
+    Oid id;
+    std::string_view name;
+};
+
+constexpr auto key_types = std::to_array<KeyType>({
+    {19, "name"},
+    {20, "int8"},
+    {21, "int2"},
+    {23, "int4"},
+    {25, "text"},
+    {26, "oid"},
+    {padded_text, "bpchar"},
+    {1043, "varchar"},
+    {1082, "date"},
+    {numeric, "numeric"},
+    {2950, "uuid"},
+});
 
 Field field_of(std::string_view text, Oid type) {
     if (!makes_keys(type) || (type == numeric && !parse_integer(text))) return {};
@@ -23,7 +40,7 @@ Field field_of(std::string_view text, Oid type) {
 }  // namespace
 
 bool makes_keys(Oid type) {
-    return type >= first_user_type || std::ranges::count(key_types, type) > 0;
+    return type >= first_user_type || std::ranges::count(key_types, type, &KeyType::id) > 0;
 }
 
 void Pgoutput::decode(std::string_view message, Changes& changes) {
@@ -53,8 +70,10 @@ void Pgoutput::decode(std::string_view message, Changes& changes) {
             }
             break;
         }
+        case 'Y':
+            read_type(bytes);
+            break;
         case 'O':  // an origin
-        case 'Y':  // a type
         case 'M':  // an application's message
             break;
         default:
@@ -65,6 +84,14 @@ void Pgoutput::decode(std::string_view message, Changes& changes) {
 
 void Pgoutput::on_keepalive(std::uint64_t sent) {
     if (!is_in_transaction_) place_ = std::max(place_, sent);
+}
+
+// It comes before the relation that uses it. A domain goes by its base type's name, and pg_catalog by none.
+void Pgoutput::read_type(ByteReader& bytes) {
+    const auto id = static_cast<Oid>(bytes.big_endian(4));
+    if (!bytes.terminated().empty()) return;
+    const auto* const base = std::ranges::find(key_types, bytes.terminated(), &KeyType::name);
+    domains_[id] = base == key_types.end() ? 0 : base->id;
 }
 
 void Pgoutput::read_relation(ByteReader& bytes) {
@@ -78,6 +105,7 @@ void Pgoutput::read_relation(ByteReader& bytes) {
         column.is_identity = (bytes.byte() & 1U) != 0;
         column.name = bytes.terminated();
         column.type = static_cast<Oid>(bytes.big_endian(4));
+        if (const auto domain = domains_.find(column.type); domain != domains_.end()) column.type = domain->second;
         bytes.take(4);
     }
     relations_[id] = std::move(relation);

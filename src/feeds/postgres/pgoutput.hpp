@@ -37,6 +37,7 @@ private:
     using Relation = std::vector<Column>;
     using Tuple = std::vector<Field>;
 
+    void read_type(ByteReader& bytes);
     void read_relation(ByteReader& bytes);
     void read_row(char action, ByteReader& bytes, Changes& changes) const;
     void add_row(Oid id, const Relation& relation, const Tuple& tuple, Changes& changes) const;
@@ -44,6 +45,8 @@ private:
     const std::vector<Table>& tables_;
     Members members_;
     std::map<Oid, Relation> relations_;
+    /// The built-in type under each, or 0 if that makes no keys.
+    std::map<Oid, Oid> domains_;
     bool is_in_transaction_ = false;
     std::uint64_t place_ = 0;
 };

@@ -36,14 +36,12 @@ Expected<Rows> Session::read_reply(Duration limit) {
     Wait wait(Clock::now() + limit, stop_);
     Expected<Rows> rows;
     while (origins::await_reply(link_.get(), wait)) {
-        const std::unique_ptr<PGresult, void (*)(PGresult*)> reply(PQgetResult(link_.get()), PQclear);
+        const origins::PostgresReply reply(PQgetResult(link_.get()), PQclear);
         if (!reply || PQresultStatus(reply.get()) == PGRES_COPY_BOTH) return rows;
         if (PQresultStatus(reply.get()) == PGRES_FATAL_ERROR) {
-            const char* const state = PQresultErrorField(reply.get(), PG_DIAG_SQLSTATE);
-            const char* const message = PQresultErrorField(reply.get(), PG_DIAG_MESSAGE_PRIMARY);
-            if (state == nullptr || message == nullptr) break;
-            last_state_ = state;
-            rows = fail(Fault::origin, "{}", message);
+            last_state_ = origins::error_field(reply.get(), PG_DIAG_SQLSTATE);
+            if (last_state_.empty()) break;
+            rows = fail(Fault::origin, "{}", origins::error_field(reply.get(), PG_DIAG_MESSAGE_PRIMARY));
         }
         for (int i = 0; rows && i < PQntuples(reply.get()); ++i) {
             auto& row = rows->emplace_back();

@@ -24,6 +24,8 @@ public:
     [[nodiscard]] Expected<std::optional<std::string>> receive(Time by);
     [[nodiscard]] Expected<void> send(std::string_view message);
 
+    /// Such as 180000.
+    [[nodiscard]] int server_version() const { return PQserverVersion(link_.get()); }
     /// The SQLSTATE of the last failure. Empty if that was the connection's.
     [[nodiscard]] const std::string& last_state() const { return last_state_; }
 

@@ -8,11 +8,11 @@
 #include <algorithm>
 
 #include "base/random.hpp"
-#include "feeds/bookmark.hpp"
 #include "feeds/milestones.hpp"
 #include "feeds/postgres/catalog.hpp"
 #include "feeds/postgres/slots.hpp"
 #include "feeds/sources.hpp"
+#include "feeds/words.hpp"
 
 namespace snowshed::feeds {
 namespace postgres {
@@ -66,10 +66,9 @@ public:
         // A slot cannot decode what is older than its publication, so that comes first.
         if (const auto published = catalog_.survey(true); !published) return fail(published.error());
         auto ended = open_slot().and_then([this] { return follow(); });
+        // The publication has been dropped since. Version 18 passes over its changes instead, and the digests tell.
         if (!ended && stream_.last_state() == undefined_object && start_.mode == Mode::shared) {
-            return drop_slot(questions_, log_.slot).and_then([&] {
-                return ended;
-            });  // The publication has been dropped since.
+            if (auto dropped = drop_slot(questions_, log_.slot); !dropped) return dropped;
         }
         return ended;
     }

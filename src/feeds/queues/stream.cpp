@@ -4,10 +4,10 @@
 #include <mutex>
 
 #include "base/text.hpp"
-#include "feeds/bookmark.hpp"
 #include "feeds/milestones.hpp"
 #include "feeds/queues/messages.hpp"
 #include "feeds/sources.hpp"
+#include "feeds/words.hpp"
 #include "redis/router.hpp"
 
 namespace snowshed::feeds {

@@ -5,7 +5,7 @@
 
 namespace snowshed::origins {
 
-[[nodiscard]] sql::Driver mysql_driver(const Url& url, Millis timeout);
+[[nodiscard]] sql::Driver mysql_driver(const Url& url);
 [[nodiscard]] sql::Driver postgres_driver(const Url& url);
 [[nodiscard]] sql::Driver sqlite_driver(const Url& url);
 

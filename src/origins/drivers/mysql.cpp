@@ -2,9 +2,11 @@
 // do its waiting, which is how a blocked call learns of the deadline.
 #include <errmsg.h>
 #include <mysql.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <unordered_map>
 
 #include "base/utf8.hpp"
@@ -34,23 +36,42 @@ constexpr auto data_errors = std::to_array<unsigned>({1267, 1270, 1271, 1300, 13
 /// The server is going or has ended this session, or no longer has the statement as it was prepared.
 constexpr auto session_errors = std::to_array<unsigned>({1053, 1243, 1615, 1927, 4031});
 
+/// A server hangs up on a statement that is larger than its `max_allowed_packet`. No version's default is below 1 MiB.
+constexpr std::size_t most_argument_bytes = 1'000'000;
+
+std::size_t bytes_in(std::span<const Argument> arguments) {
+    std::size_t bytes = 0;
+    for (const auto& argument : arguments) {
+        if (const auto* const text = std::get_if<std::string_view>(&argument)) bytes += text->size();
+    }
+    return bytes;
+}
+
+/// The address of the other end, as bytes.
+std::string peer_of(MYSQL* mysql) {
+    sockaddr_storage address{};
+    socklen_t size = sizeof address;
+    getpeername(mysql_get_socket(mysql), reinterpret_cast<sockaddr*>(&address), &size);
+    return {reinterpret_cast<const char*>(&address), sizeof address};
+}
+
 class MysqlConnection final : public Connection {
 public:
     MysqlConnection(Url url, MysqlLink link) : url_(std::move(url)), link_(std::move(link)), mysql_(link_.get()) {}
 
     ~MysqlConnection() override { link_.reset(); }  // First, so that closing the statements sends nothing.
 
-    /// Without autocommit, a pooled connection would read one snapshot for ever. The server's own limit on time ends
-    /// a query that we cannot kill, as when it has no connection to spare.
-    Expected<void> set_up(Millis timeout, Wait& wait) {
+    /// The server's own limit on time ends a query that we cannot kill, as when it has no connection to spare.
+    /// GROUP_CONCAT is cut short with only a warning, by MySQL at 1 KiB, so it is let grow until it is too large.
+    Expected<void> set_up(Millis longest_query, Wait& wait) {
         const Waiting waiting(&wait);
-        const auto limit = to_millis(timeout + Wait::grace / 2);
+        const auto limit = to_millis(longest_query + Wait::grace / 2);
         // Each server runs only the comment that is meant for it.
         const auto settings = fmt::format(
-            "SET NAMES utf8mb4, autocommit = 1 /*!50708 , max_execution_time = {} */ /*M!100101 , max_statement_time = "
-            "{:.3f} */",
-            limit.count(), to_seconds(limit));
-        if (mysql_query(mysql_, settings.c_str()) == 0) return {};
+            "{}, group_concat_max_len = {}, sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '') "
+            "/*!50708 , max_execution_time = {} */ /*M!100101 , max_statement_time = {:.3f} */",
+            set_mysql_session, largest_result, limit.count(), to_seconds(limit));
+        if (ask_mysql(mysql_, settings)) return {};
         return fail(Fault::origin, "cannot set up the session: {}", mysql_error(mysql_));
     }
 
@@ -63,6 +84,7 @@ public:
     bool is_stale() override { return has_input(mysql_get_socket(mysql_)); }
 
     Result run(const std::string& sql, std::span<const Argument> arguments, Wait& wait) override {
+        if (bytes_in(arguments) > most_argument_bytes) return failure(Cause::data, "the key is too long for the query");
         const Waiting waiting(&wait);
         if (statements_.size() > most_statements) statements_.clear();
         auto known = statements_.find(sql);
@@ -78,6 +100,10 @@ public:
         }
         if (!execute(statement, arguments)) return failure_of(statement);
         auto table = read(statement, wait);
+        // A procedure began it, in this call or in one that failed, and the rows may be from its old snapshot.
+        if (table && (mysql_->server_status & SERVER_STATUS_IN_TRANS) != 0) {
+            return failure(Cause::connection, "the query leaves a transaction open");
+        }
         if (table && mysql_warning_count(mysql_) > 0 && sql.find(loose_match_mark) != std::string::npos) {
             table->matched_loosely = warned_of_loose_match();
         }
@@ -87,9 +113,10 @@ public:
     void cancel(Time by) override {
         Wait wait(by);
         const auto other = connect_mysql(url_, wait);
-        if (!other) return;
+        // A name may stand for several servers, and on another the number is somebody else's.
+        if (!other || peer_of(other->get()) != peer_of(mysql_)) return;
         const Waiting waiting(&wait);
-        mysql_query(other->get(), fmt::format("KILL QUERY {}", mysql_thread_id(mysql_)).c_str());
+        std::ignore = ask_mysql(other->get(), fmt::format("KILL QUERY {}", mysql_thread_id(mysql_)));
     }
 
 private:
@@ -116,7 +143,7 @@ private:
     Result read(MYSQL_STMT* statement, Wait& wait) {
         Table table{.sink = sink};
         if (mysql_field_count(mysql_) == 0) return table;
-        const std::span<const MYSQL_FIELD> fields(mariadb_stmt_fetch_fields(statement), mysql_field_count(mysql_));
+        const std::span<MYSQL_FIELD> fields(mariadb_stmt_fetch_fields(statement), mysql_field_count(mysql_));
         for (const auto& field : fields) {
             // A statement keeps the names that it was prepared with.
             const std::string_view current = mysql_->fields[table.columns.size()].name;
@@ -147,14 +174,9 @@ private:
     /// Also true when it cannot be told, since the server keeps only so many warnings.
     bool warned_of_loose_match() {
         const auto raised = mysql_warning_count(mysql_);
-        if (mysql_query(mysql_, "SHOW WARNINGS") != 0) return true;
-        const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> warnings(mysql_store_result(mysql_), mysql_free_result);
-        if (!warnings || mysql_num_rows(warnings.get()) < raised || mysql_num_fields(warnings.get()) < 3) return true;
-        while (auto* const warning = mysql_fetch_row(warnings.get())) {
-            if (warning[2] != nullptr && std::string_view(warning[2]).find(loose_match_mark) != std::string_view::npos)
-                return true;
-        }
-        return false;
+        const auto warnings = ask_mysql(mysql_, "SHOW WARNINGS", 3);
+        const auto reports = [](const auto& warning) { return warning[2].find(loose_match_mark) != std::string::npos; };
+        return !warnings || warnings->size() < raised || std::ranges::any_of(*warnings, reports);
     }
 
     tl::unexpected<Failure> failure_of(MYSQL_STMT* statement) {
@@ -165,8 +187,7 @@ private:
         const auto among = [code](const auto& codes) { return std::ranges::find(codes, code) != codes.end(); };
         auto cause = Cause::query;
         if (state.starts_with("21") || state.starts_with("22") || among(data_errors)) cause = Cause::data;
-        const bool from_client = (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) || code >= CER_MIN_ERROR;
-        if (from_client || state.starts_with("08") || among(session_errors)) cause = Cause::connection;
+        if (is_client_error(code) || state.starts_with("08") || among(session_errors)) cause = Cause::connection;
         if (code == CR_NET_PACKET_TOO_LARGE || mysql_errno(mysql_) == CR_NET_PACKET_TOO_LARGE) cause = Cause::too_large;
         return failure(cause, own ? mysql_stmt_error(statement) : mysql_error(mysql_));
     }
@@ -179,14 +200,14 @@ private:
 
 }  // namespace
 
-Driver mysql_driver(const Url& url, Millis timeout) {
+Driver mysql_driver(const Url& url) {
     return {.dialect = mysql_dialect,
             .uses_tls = url.tls.has_value(),
-            .connect = [url, timeout](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
+            .connect = [url](Wait& wait, Millis longest_query) -> Expected<std::unique_ptr<Connection>> {
                 auto link = connect_mysql(url, wait);
                 if (!link) return fail(link.error());
                 auto connection = std::make_unique<MysqlConnection>(url, std::move(*link));
-                const auto ready = connection->set_up(timeout, wait);
+                const auto ready = connection->set_up(longest_query, wait);
                 if (!ready) return fail(ready.error());
                 return connection;
             }};

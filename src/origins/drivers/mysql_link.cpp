@@ -2,7 +2,10 @@
 
 #include <errmsg.h>
 #include <fcntl.h>
+#include <openssl/err.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <mutex>
 
 #include "origins/sql/driver.hpp"
@@ -18,7 +21,18 @@ void close_link(MYSQL* mysql) {
 
 }  // namespace
 
+Waiting::~Waiting() {
+    current = outer_;
+    // The library leaves a failure in the thread's queue, and OpenSSL then fails a sound connection's next read.
+    ERR_clear_error();
+}
+
 Expected<MysqlLink> connect_mysql(const Url& url, Wait& wait) {
+    // From version 3.4, this overrides the option that asks for verifying.
+    if (const char* const name = "MARIADB_TLS_DISABLE_PEER_VERIFICATION"; url.tls && std::getenv(name) != nullptr) {
+        return fail(Fault::origin, "{} in the environment would let any server pass for this one: unset it", name);
+    }
+    // Threads need no initialising. Option files are read, and lost connections remade, only on request.
     static std::once_flag once;
     std::call_once(once, [] { mysql_library_init(0, nullptr, nullptr); });
     MysqlLink link(mysql_init(nullptr), close_link);
@@ -54,6 +68,24 @@ Expected<MysqlLink> connect_mysql(const Url& url, Wait& wait) {
     }
     return fail(Fault::origin, "cannot connect to {}: {}{}", server.to_string(), mysql_error(mysql),
                 mysql_errno(mysql) == CR_SSL_CONNECTION_ERROR ? url.tls_advice() : "");
+}
+
+std::optional<std::vector<std::vector<std::string>>> ask_mysql(MYSQL* mysql, std::string_view sql, std::size_t width) {
+    if (mysql_real_query(mysql, sql.data(), sql.size()) != 0) return std::nullopt;
+    const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_store_result(mysql), mysql_free_result);
+    if (!result && mysql_errno(mysql) != 0) return std::nullopt;
+    std::vector<std::vector<std::string>> rows;
+    while (auto* const cells = result ? mysql_fetch_row(result.get()) : nullptr) {
+        auto& row = rows.emplace_back(std::max<std::size_t>(width, mysql_num_fields(result.get())));
+        for (unsigned i = 0; i < mysql_num_fields(result.get()); ++i) {
+            if (cells[i] != nullptr) row[i].assign(cells[i], mysql_fetch_lengths(result.get())[i]);
+        }
+    }
+    return rows;
+}
+
+bool is_client_error(unsigned code) {
+    return (code >= CR_MIN_ERROR && code <= CR_MAX_ERROR) || (code >= CER_MIN_ERROR && code <= CER_MAX_ERROR);
 }
 
 }  // namespace snowshed::origins

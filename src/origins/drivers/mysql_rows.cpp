@@ -33,10 +33,12 @@ bool holds_documents(const MYSQL_FIELD& field) {
 
 }  // namespace
 
-MysqlRows::MysqlRows(MYSQL_STMT* statement, std::span<const MYSQL_FIELD> fields)
+MysqlRows::MysqlRows(MYSQL_STMT* statement, std::span<MYSQL_FIELD> fields)
     : statement_(statement), binds_(fields.size()) {
     columns_.reserve(fields.size());
-    for (const auto& field : fields) {
+    for (auto& field : fields) {
+        // The library cannot read a type that it does not know, such as MySQL 9's VECTOR.
+        if (field.type > MYSQL_TYPE_BIT && field.type < MYSQL_TYPE_JSON) field.type = MYSQL_TYPE_BLOB;
         auto& bind = binds_[columns_.size()];
         auto& column = columns_.emplace_back(Column{field, holds_documents(field), std::string(first_buffer, '\0')});
         // As text, a float would be rounded to the column's display width.

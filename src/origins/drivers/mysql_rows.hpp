@@ -12,7 +12,8 @@ namespace snowshed::origins {
 /// Reads the rows of a statement that has been executed.
 class MysqlRows {
 public:
-    MysqlRows(MYSQL_STMT* statement, std::span<const MYSQL_FIELD> fields);
+    /// `fields` are the statement's own.
+    MysqlRows(MYSQL_STMT* statement, std::span<MYSQL_FIELD> fields);
 
     /// False at the end, and on an error.
     [[nodiscard]] bool next(sql::Row& row);

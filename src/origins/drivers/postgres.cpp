@@ -7,6 +7,7 @@
 #include <cstring>
 #include <future>
 #include <thread>
+#include <tuple>
 
 #include "origins/drivers/drivers.hpp"
 #include "origins/drivers/postgres_cells.hpp"
@@ -17,7 +18,6 @@ namespace {
 
 using namespace sql;
 using Cause = Failure::Cause;
-using Reply = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
 // A loose match is reported by the notice that an empty text-search query raises.
 constexpr std::string_view loose_match_source = "parse_tsquery";
@@ -30,11 +30,6 @@ constexpr Dialect postgres_dialect{
 constexpr Oid inferred = 0;
 constexpr Oid int4 = 23;
 constexpr Oid int8 = 20;
-
-std::string_view field_of(const PGresult* reply, int field) {
-    const char* const text = PQresultErrorField(reply, field);
-    return text != nullptr ? text : "";
-}
 
 /// Arguments as libpq takes them. An integer gets the type that it would have as a literal.
 struct Parameters {
@@ -62,16 +57,13 @@ public:
         if (!link) return fail(link.error());
         connection_ = std::move(*link);
         const auto on_notice = [](void* flag, const PGresult* notice) {
-            if (field_of(notice, PG_DIAG_SOURCE_FUNCTION) == loose_match_source) *static_cast<bool*>(flag) = true;
+            if (error_field(notice, PG_DIAG_SOURCE_FUNCTION) == loose_match_source) *static_cast<bool*>(flag) = true;
         };
         PQsetNoticeReceiver(pg(), on_notice, &matched_loosely_);
+        // Without this, a query whose cancel is lost runs on after its connection is closed. Not every platform has it.
+        if (PQserverVersion(pg()) >= 140000) std::ignore = set("SET client_connection_check_interval = 250", wait);
         // These are the defaults, so they do no harm on a session that a pooler lends to others.
-        if (PQsendQuery(pg(), "SET DateStyle = ISO; SET client_min_messages = notice; SET extra_float_digits = 1") ==
-            0) {
-            return fail(Fault::origin, "{}", last_error(pg()));
-        }
-        if (const auto set = read(wait); !set) return fail(Fault::origin, "{}", set.error().message);
-        return {};
+        return set("SET DateStyle = ISO; SET client_min_messages = notice; SET extra_float_digits = 1", wait);
     }
 
     std::string server() override {
@@ -115,10 +107,16 @@ public:
 private:
     PGconn* pg() { return connection_.get(); }
 
+    Expected<void> set(const char* statements, Wait& wait) {
+        if (PQsendQuery(pg(), statements) == 0) return fail(Fault::origin, "{}", last_error(pg()));
+        if (const auto done = read(wait); !done) return fail(Fault::origin, "{}", done.error().message);
+        return {};
+    }
+
     Result read(Wait& wait) {
         Result result = Table{.sink = sink};
         while (await_reply(pg(), wait)) {
-            const Reply reply(PQgetResult(pg()), PQclear);
+            const PostgresReply reply(PQgetResult(pg()), PQclear);
             if (!reply) {
                 if (PQtransactionStatus(pg()) != PQTRANS_IDLE) break;
                 if (result) result->matched_loosely = matched_loosely_;
@@ -151,14 +149,14 @@ private:
     }
 
     tl::unexpected<Failure> failure_of(const PGresult* reply) {
-        const auto state = field_of(reply, PG_DIAG_SQLSTATE);
+        const auto state = error_field(reply, PG_DIAG_SQLSTATE);
         if (state.empty()) return failure(Cause::connection, last_error(pg()));
         auto cause = Cause::query;
         // A function that takes an integer is "undefined" for a key that needs a bigint.
         if (state.starts_with("21") || state.starts_with("22") || (state == "42883" && has_bigint_))
             cause = Cause::data;
-        if (field_of(reply, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR") cause = Cause::connection;
-        return failure(cause, std::string(field_of(reply, PG_DIAG_MESSAGE_PRIMARY)));
+        if (error_field(reply, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR") cause = Cause::connection;
+        return failure(cause, std::string(error_field(reply, PG_DIAG_MESSAGE_PRIMARY)));
     }
 
     bool matched_loosely_ = false;
@@ -172,7 +170,7 @@ private:
 Driver postgres_driver(const Url& url) {
     return {.dialect = postgres_dialect,
             .uses_tls = url.tls.has_value(),
-            .connect = [url](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
+            .connect = [url](Wait& wait, Millis /*longest_query*/) -> Expected<std::unique_ptr<Connection>> {
                 auto connection = std::make_unique<PostgresConnection>();
                 if (const auto opened = connection->open(url, wait); !opened) return fail(opened.error());
                 return connection;

@@ -7,6 +7,15 @@
 namespace snowshed::origins {
 namespace {
 
+/// libpq takes what it is not given from the environment, and `hostaddr` can be given no value that means "none".
+bool has_address_in_environment() {
+    const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> defaults(PQconndefaults(), PQconninfoFree);
+    for (const auto* each = defaults.get(); each != nullptr && each->keyword != nullptr; ++each) {
+        if (std::string_view(each->keyword) == "hostaddr") return each->val != nullptr && *each->val != '\0';
+    }
+    return false;
+}
+
 PostgresLink start(const Url& url) {
     auto settings = url.parameters;
     const auto& server = url.server;
@@ -42,6 +51,10 @@ PostgresLink start(const Url& url) {
 }  // namespace
 
 Expected<PostgresLink> connect_postgres(const Url& url, Wait& wait) {
+    if (has_address_in_environment()) {
+        return fail(Fault::origin,
+                    "PGHOSTADDR or PGSERVICE in the environment would override the URL's host: unset it");
+    }
     auto link = start(url);
     auto* const pg = link.get();
     auto state = PQstatus(pg) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
@@ -70,6 +83,11 @@ bool await_reply(PGconn* pg, Wait& wait) {
 std::string last_error(const PGconn* pg) {
     const std::string_view message = PQerrorMessage(pg);
     return std::string(message.substr(0, message.find('\n')));
+}
+
+std::string_view error_field(const PGresult* reply, int field) {
+    const char* const text = PQresultErrorField(reply, field);
+    return text != nullptr ? text : "";
 }
 
 }  // namespace snowshed::origins

@@ -179,12 +179,13 @@ private:
 }  // namespace
 
 Driver sqlite_driver(const Url& url) {
-    return {.dialect = sqlite_dialect,
-            .connect = [path = url.path](Wait& wait) -> Expected<std::unique_ptr<Connection>> {
-                auto connection = std::make_unique<SqliteConnection>();
-                if (const auto opened = connection->open(path, wait); !opened) return fail(opened.error());
-                return connection;
-            }};
+    return {
+        .dialect = sqlite_dialect,
+        .connect = [path = url.path](Wait& wait, Millis /*longest_query*/) -> Expected<std::unique_ptr<Connection>> {
+            auto connection = std::make_unique<SqliteConnection>();
+            if (const auto opened = connection->open(path, wait); !opened) return fail(opened.error());
+            return connection;
+        }};
 }
 
 }  // namespace snowshed::origins

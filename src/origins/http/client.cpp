@@ -48,6 +48,8 @@ Client::Client(const Url& url)
     if (!transfers_ || request == nullptr) throw std::bad_alloc();
     curl_easy_setopt(request, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(request, CURLOPT_PROXY, "");  // Not the environment's either.
+    // By default a name's addresses are kept for a minute, even while they refuse every connection.
+    curl_easy_setopt(request, CURLOPT_DNS_CACHE_TIMEOUT, 1L);
     curl_easy_setopt(request, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(request, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
     curl_easy_setopt(request, CURLOPT_ACCEPT_ENCODING, "identity");  // And decodes what is compressed regardless.
@@ -77,7 +79,8 @@ Expected<void> Client::connect(Wait& wait) {
 }
 
 Expected<Response> Client::perform(std::string_view target, Wait& wait) {
-    // A copy, because libcurl lets a handle replace a dead connection only five times in its life.
+    // libcurl sends a request again if a reused connection dies before any answer. A copy, because it does so only
+    // five times in a handle's life.
     const decltype(settings_) copy(curl_easy_duphandle(settings_.get()), curl_easy_cleanup);
     if (!copy) throw std::bad_alloc();
     auto* const request = copy.get();

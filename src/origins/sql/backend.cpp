@@ -16,7 +16,7 @@ using Cause = Failure::Cause;
 
 class Connections {
 public:
-    explicit Connections(Driver driver) : driver_(std::move(driver)) {}
+    Connections(Driver driver, Millis timeout) : driver_(std::move(driver)), timeout_(timeout) {}
 
     [[nodiscard]] const Driver& driver() const { return driver_; }
     void retire() { idle_.retire(); }
@@ -30,7 +30,7 @@ public:
             auto result = run_on(std::move(connection), sql, arguments, wait);
             if (result || result.error().cause != Cause::connection || wait.is_over()) return result;
         }
-        auto fresh = driver_.connect(wait);
+        auto fresh = driver_.connect(wait, timeout_);
         if (!fresh) return failure(Cause::connection, fresh.error().message);
         return run_on(std::move(*fresh), sql, arguments, wait);
     }
@@ -51,6 +51,7 @@ private:
     }
 
     Driver driver_;
+    Millis timeout_;
     Pool<Connection> idle_;
 };
 
@@ -120,7 +121,7 @@ private:
 
 class SqlBackend final : public Backend {
 public:
-    explicit SqlBackend(Driver driver) : connections_(std::move(driver)) {}
+    SqlBackend(Driver driver, Millis timeout) : connections_(std::move(driver), timeout) {}
 
     OrSettingFault<std::unique_ptr<Fetcher>> fetcher(const KeyPattern& pattern, const Source& source) override {
         if (!source.path.empty()) return bad_setting("path", "a path needs an HTTP origin; a database takes a query");
@@ -134,14 +135,15 @@ public:
 
     Expected<std::string> check(Wait& wait) override {
         const auto& driver = connections_.driver();
-        return driver.connect(wait).map(
-            [&](const auto& connection) { return connection->server() + (driver.uses_tls ? ", over TLS" : ""); });
+        return driver.connect(wait, Millis(wait.millis_left())).map([&](const auto& connection) {
+            return connection->server() + (driver.uses_tls ? ", over TLS" : "");
+        });
     }
 
     Expected<void> list(const KeyPattern& pattern, const std::string& query, const TakeKey& take, Wait& wait) override {
         // A connection of its own, since a list that is cut short leaves it unusable.
         Wait connecting(Clock::now() + 5s);
-        const auto connection = connections_.driver().connect(connecting);
+        const auto connection = connections_.driver().connect(connecting, Millis(wait.millis_left()));
         if (!connection) return fail(Fault::origin, "{}", connection.error().message);
         Ids ids(pattern, take);
         (*connection)->sink = [&](const Table& table, const Row& row) { return ids.add(table, row); };
@@ -159,8 +161,8 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(Driver driver) {
-    return std::make_unique<SqlBackend>(std::move(driver));
+std::unique_ptr<Backend> make_backend(Driver driver, Millis timeout) {
+    return std::make_unique<SqlBackend>(std::move(driver), timeout);
 }
 
 }  // namespace snowshed::origins::sql

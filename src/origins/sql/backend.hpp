@@ -5,6 +5,6 @@
 
 namespace snowshed::origins::sql {
 
-[[nodiscard]] std::unique_ptr<Backend> make_backend(Driver driver);
+[[nodiscard]] std::unique_ptr<Backend> make_backend(Driver driver, Millis timeout);
 
 }  // namespace snowshed::origins::sql

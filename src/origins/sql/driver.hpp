@@ -85,7 +85,8 @@ public:
 struct Driver {
     Dialect dialect;
     bool uses_tls = false;
-    std::function<Expected<std::unique_ptr<Connection>>(Wait&)> connect;
+    /// The server may end a query that runs for longer than `longest_query`.
+    std::function<Expected<std::unique_ptr<Connection>>(Wait&, Millis longest_query)> connect;
 };
 
 }  // namespace snowshed::origins::sql

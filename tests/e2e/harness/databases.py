@@ -109,7 +109,8 @@ class Postgres(Database):
 
     def __init__(self, certificates, *arguments):
         super().__init__()
-        programs = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
+        programs = Path(os.environ.get("SNOWSHED_POSTGRES_PROGRAMS") or
+                        max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name)))
         files = [shutil.copy(path, self.folder) for path in (certificates.certificate, certificates.key)]
         as_owner = []
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root

@@ -150,6 +150,59 @@ TEST_P(Connections, ProcedureGivesItsRows) {
     EXPECT_EQ(load_one(loader, "3"), R"({"n":6})");
 }
 
+TEST_P(Connections, TransactionThatAProcedureLeavesOpenHidesNoCommit) {
+    if (GetParam() != Product::mariadb) return;
+    sql("CREATE TABLE t (n INT); INSERT INTO t VALUES (1);"
+        "CREATE PROCEDURE careless() BEGIN START TRANSACTION WITH CONSISTENT SNAPSHOT; SIGNAL SQLSTATE '45000'; END");
+    EXPECT_THAT(load_one(rule("k", {.query = "CALL careless()"}), "k"), StartsWith("error: "));
+    sql("UPDATE t SET n = 2");
+    EXPECT_EQ(load_one(rule("k", {.query = "SELECT n FROM t", .value = "n"}), "k"), "2");
+}
+
+TEST_P(Connections, ListMayRunForLongerThanAQuery) {
+    const auto hasty = open("shop", url(), {.timeout = 1ms}).value();
+    const auto slow = pick("SELECT 7 + SLEEP(0.7) AS id", "SELECT 7 AS id FROM pg_sleep(0.7)", "");
+    std::vector<std::string> keys;
+    const auto listed = hasty->list(KeyPattern::parse("{id:int}").value(), slow)({}, [&](std::string_view key) {
+        keys.emplace_back(key);
+        return true;
+    });
+    EXPECT_TRUE(listed) << listed.error().message;
+    EXPECT_THAT(keys, testing::ElementsAre("7"));
+}
+
+TEST_P(Connections, BatchOfLongKeysIsSplitAndNotCountedAgainstTheServer) {
+    if (GetParam() != Product::mariadb) return;
+    sql("CREATE TABLE t (id TEXT)");
+    const auto loader = rule("{id}", {.query = "SELECT id FROM t WHERE id IN (:id) OR id IN (:id) OR id IN (:id)"});
+    const std::vector<std::string> keys(100, std::string(KeyPattern::longest_key, 'k'));
+    EXPECT_THAT(load(loader, keys), testing::Each("undecided"));
+    EXPECT_EQ(load_one(loader, keys.front()), "missing");
+}
+
+// `check` runs on the caller's thread, as two loads may run on one of the origin's.
+TEST(MariaDbOverTls, FailedHandshakeDoesNotBreakAnotherConnection) {
+    const lab::TempFolder folder;
+    for (const std::string name : {"server", "stranger"}) {
+        lab::Process::run(
+            {.command = {"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                         "-subj", "/CN=" + name, "-addext", "subjectAltName=IP:127.0.0.1", "-out",
+                         folder.file(name + ".pem"), "-keyout", folder.file(name + ".key")},
+             .log = folder.file("log")});
+    }
+    const lab::MariaDbServer server(
+        {"--ssl-cert=" + folder.file("server.pem"), "--ssl-key=" + folder.file("server.key")});
+    const auto trusting = [&](const std::string& name) {
+        return open("shop", server.url() + "?ca=" + folder.file(name + ".pem"), {.timeout = 30s}).value();
+    };
+    const auto origin = trusting("server");
+    const auto ask = [&] { return origin->check(KeyPattern::parse("k").value(), {.query = "SELECT SLEEP(0.05)"}); };
+    ASSERT_TRUE(ask());
+    ASSERT_FALSE(trusting("stranger")->check());
+    ASSERT_TRUE(ask());
+    EXPECT_EQ(server.sql("SHOW GLOBAL STATUS LIKE 'Com_stmt_execute'").at(0).at(1), "2");
+}
+
 TEST(SqliteFile, LockedOneTimesOutAndReplacedOneIsReopened) {
     const lab::TempFolder folder;
     const auto write = [&](const char* name, const char* statements) {

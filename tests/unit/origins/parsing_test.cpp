@@ -133,6 +133,8 @@ TEST(Url, PartsAreDecodedAndSecretsHidden) {
     const auto url = Url::parse("mysql://app:p%40ss@[::1]/my%20shop", {}).value();
     EXPECT_EQ(url.password, "p@ss");
     EXPECT_EQ(url.path, "my shop");
+    EXPECT_EQ(Url::parse("mysql://app:a+b@db", {})->password, "a+b");
+    EXPECT_EQ(Url::parse("mysql://db?ca=/a+b", {})->tls->authority, "/a+b");
     EXPECT_EQ(url.shown, "mysql://app:***@[::1]:3306/my shop");
     EXPECT_EQ(Url::parse("https://token@api.test/v1/?key=a%26b&ca=x.pem", {})->shown, "https://***@api.test:443/v1");
     EXPECT_EQ(Url::parse("https://api.test/v1/?key=a%26b&ca=x.pem", {})->query, "key=a%26b");
@@ -146,6 +148,17 @@ TEST(Url, TlsIsTheDefaultBeyondThisMachine) {
     EXPECT_FALSE(Url::parse("postgres://localhost/shop", {})->tls);
     EXPECT_TRUE(Url::parse("mysql://localhost/shop?ssl-mode=REQUIRED", {})->tls);
     EXPECT_EQ(Url::parse("mysql://localhost/shop?ca=ca.pem", "/etc")->tls->authority, "/etc/ca.pem");
+}
+
+TEST(Url, HostIsReadToItsEnd) {
+    for (const std::string host : {"10.0.0.1.example.com", "10.0.0.1,10.0.0.2", "10.0.0.1-db"}) {
+        const auto url = Url::parse("postgres://app@" + host + ":5/shop", {}).value();
+        EXPECT_EQ(std::tuple(url.server.host, url.server.port, url.path), std::tuple(host, 5, "shop"));
+    }
+    EXPECT_EQ(Url::parse("mysql://10.0.0.1%3A4,10.0.0.1:5/shop", {})->server.port, 5);
+    EXPECT_FALSE(Url::parse("mysql://10.0.0.1:5x/shop", {}));
+    EXPECT_FALSE(Url::parse("mysql://db:5x/shop", {}));
+    EXPECT_FALSE(Url::parse("mysql://[::1]x/shop", {}));
 }
 
 TEST(Url, FaultsQuoteNothing) {
