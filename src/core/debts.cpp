@@ -9,12 +9,18 @@
 namespace snowshed {
 namespace {
 
-/// Past this, a rule's owed keys give way to one debt for the whole rule.
-constexpr std::size_t most_owed_keys = 250'000;
+/// Past this, the owed keys of the rule that has most give way to one debt for the whole rule.
+constexpr std::size_t most_owed_bytes = std::size_t{64} << 20U;
+/// Beside its key.
+constexpr std::size_t bytes_of_a_debt = 250;
 constexpr std::size_t most_at_once = 1000;
 /// A replay is usually over in milliseconds. Reads wait this long for it before they go round Redis.
 constexpr Duration wait_for_replay = 200ms;
 constexpr std::string_view history_note = "history:";
+
+std::size_t cost_of_owing(const Journal::Record& record) {
+    return bytes_of_a_debt + record.key.name.size();
+}
 
 void ignore(const Expected<void>& /*result*/) {}
 
@@ -104,7 +110,10 @@ void Debts::clear(const Key& prefix, const std::function<void(Expected<bool>)>& 
 }
 
 std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record, bool is_quiet) {
-    if (!record.is_prefix && keys_.size() >= most_owed_keys) collapse(record);
+    if (!record.is_prefix && !keys_.contains(record.key.view())) {
+        if (owed_bytes_ >= most_owed_bytes) collapse_largest();
+        owed_bytes_ += cost_of_owing(record);
+    }
     auto debt = std::make_shared<Debt>(Debt{.record = record, .is_quiet = is_quiet});
     const auto& kept = record.is_prefix ? prefixes_.try_emplace(record.key, debt).first->second
                                         : keys_.try_emplace(debt->record.key.view(), debt).first->second;
@@ -116,15 +125,26 @@ std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record, bool is_q
     return kept;
 }
 
-void Debts::collapse(const Journal::Record& record) {
-    auto prefix = record;
-    prefix.key.name.resize(record.prefix_size);
-    prefix.is_prefix = true;
+void Debts::collapse_largest() {
+    KeyMap<std::size_t> bytes_by_rule(0, keys_.hash_function());
+    for (const auto& [key, debt] : keys_)
+        bytes_by_rule[{key.db, key.name.substr(0, debt->record.prefix_size)}] += cost_of_owing(debt->record);
+    const auto largest =
+        std::max_element(bytes_by_rule.begin(), bytes_by_rule.end(), [](const auto& one, const auto& other) {
+            return one.second < other.second;
+        })->first;
+    Journal::Record prefix{.key = {largest.db, std::string(largest.name)}, .is_prefix = true};
+    prefix.prefix_size = static_cast<std::uint16_t>(largest.name.size());
     if (!prefixes_.contains(prefix.key)) {
         log::warning("too many deletes wait for Redis; every key under \"{}\" will be deleted", prefix.key.name);
     }
     boost::unordered::erase_if(keys_, [&](const auto& each) {
-        return each.first.db == prefix.key.db && each.first.name.starts_with(prefix.key.name);
+        const auto& record = each.second->record;
+        if (record.key.db != prefix.key.db || !record.key.name.starts_with(prefix.key.name)) return false;
+        prefix.owed = prefix.owed || record.owed;
+        prefix.keep_until = std::max(prefix.keep_until, record.keep_until);
+        owed_bytes_ -= cost_of_owing(record);
+        return true;
     });
     owe(prefix, false);
 }
@@ -200,6 +220,7 @@ void Debts::settle(const std::shared_ptr<Debt>& debt, bool paid) {
         prefixes_.erase(record.key);
     } else if (const auto found = keys_.find(record.key.view()); found != keys_.end() && found->second == debt) {
         keys_.erase(found);
+        owed_bytes_ -= cost_of_owing(record);
     } else {
         return;
     }

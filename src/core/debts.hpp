@@ -78,7 +78,7 @@ private:
     };
 
     std::shared_ptr<Debt> owe(const Journal::Record& record, bool is_quiet);
-    void collapse(const Journal::Record& record);
+    void collapse_largest();
     void pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done);
     void sweep(const Key& prefix, bool with_companion, const std::string& cursor, const Journal::Done& done);
     void settle(const std::shared_ptr<Debt>& debt, bool paid);
@@ -94,6 +94,8 @@ private:
     /// Stands in for the lost contact of a primary that has never been reached.
     ContactId unmet_ = last_contact_id + 1;
     std::size_t paying_ = 0;
+    /// What `keys_` takes.
+    std::size_t owed_bytes_ = 0;
     std::atomic<bool> any_ = false;
     Timer retry_;
     Lifetime lifetime_;

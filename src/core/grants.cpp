@@ -7,7 +7,9 @@ namespace snowshed {
 namespace {
 
 /// Past this, the oldest are forgotten here. Redis still counts their nils.
-constexpr std::size_t most_vacancies = 50'000;
+constexpr std::size_t most_vacancy_bytes = std::size_t{32} << 20U;
+/// With one nil, and beside its key.
+constexpr std::size_t bytes_of_a_vacancy = 640;
 
 }  // namespace
 
@@ -37,7 +39,10 @@ Vacancy& Grants::find_or_make(const Rule& rule, std::string key) {
         by_age_.splice(by_age_.end(), by_age_, vacancy->age);
         return *vacancy;
     }
-    if (vacancies_.size() >= most_vacancies) {
+    // One that somebody waits for stays, so a few are tried. Together they make more room than the new one takes.
+    key_bytes_ += key.size();
+    const auto is_full = [this] { return vacancies_.size() * bytes_of_a_vacancy + key_bytes_ > most_vacancy_bytes; };
+    for (auto tries = 2 + key.size() / bytes_of_a_vacancy; tries > 0 && !by_age_.empty() && is_full(); --tries) {
         auto& oldest = *by_age_.front();
         by_age_.splice(by_age_.end(), by_age_, oldest.age);
         oldest.grants.clear();
@@ -56,6 +61,7 @@ void Grants::drop_if_idle(Vacancy& vacancy) {
     const auto last_owner = vacancy.shared_from_this();  // the map's key points into the vacancy
     vacancy.wake.cancel();
     by_age_.erase(vacancy.age);
+    key_bytes_ -= vacancy.key.size();
     vacancies_.erase(vacancy.view());
 }
 

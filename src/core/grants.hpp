@@ -110,6 +110,7 @@ private:
     Pace& pace_of(const Rule& rule) { return paces_[{-static_cast<int>(rule.options.priority), rule.index}]; }
     KeyMap<std::shared_ptr<Vacancy>> vacancies_;
     std::list<Vacancy*> by_age_;
+    std::size_t key_bytes_ = 0;
     std::size_t blocked_ = 0;
     bool pump_planned_ = false;
     bool pumping_ = false;

@@ -1,5 +1,8 @@
 #include "core/rule_set.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -23,11 +26,21 @@ std::uint32_t tail_of(std::string_view text) {
     return tail;
 }
 
+/// New counters are all zeros, which is how a page comes back when a thread first counts in it. Few ever do, and a
+/// rule outlives the reload that replaces it.
+void release_pages(const Counters& counters) {
+    const auto page = static_cast<std::size_t>(getpagesize());
+    void* first = const_cast<Counters*>(&counters);
+    auto size = sizeof(Counters);
+    if (std::align(page, page, first, size) != nullptr) madvise(first, size / page * page, MADV_DONTNEED);
+}
+
 }  // namespace
 
 const Rule& RuleSet::make(RuleSettings settings, const OriginOptions& origin_options) {
     auto& rule = made_.at(made_count_);
     rule = std::make_unique<const Rule>(std::move(settings), made_count_, origin_options);
+    release_pages(rule->counters);
     ++made_count_;
     if (rule->is_numbered()) has_numbered_ = true;
     return *rule;

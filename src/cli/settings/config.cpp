@@ -1,6 +1,7 @@
 #include "cli/settings/config.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 
@@ -132,8 +133,12 @@ private:
 
 Expected<std::string> read_text(const std::filesystem::path& file) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
-    std::string text(largest_file + 1, '\0');
-    if (stream) text.resize(std::fread(text.data(), 1, text.size(), stream.get()));
+    std::string text;
+    std::array<char, 16384> piece;
+    for (auto size = piece.size(); stream && size == piece.size() && text.size() <= largest_file;) {
+        size = std::fread(piece.data(), 1, piece.size(), stream.get());
+        text.append(piece.data(), size);
+    }
     if (!stream || std::ferror(stream.get()) != 0)
         return fail(Fault::input, "cannot read it: {}", system_message(errno));
     if (text.size() > largest_file) return fail(Fault::input, "a settings file may have at most 4 MiB");

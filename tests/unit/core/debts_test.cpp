@@ -30,6 +30,24 @@ TEST_F(Debts, ADeleteInAnOutageIsQueuedAndPaidAfterwards) {
     EXPECT_EQ(in_redis("item:2"), "b");
 }
 
+TEST_F(Debts, PastTheirRoomTheLargestRulesKeysBecomeOneDebtAndOtherRulesKeepTheirs) {
+    const auto long_key = [](int id) { return fmt::format("page:{:060000}", id); };
+    redis.set(long_key(0), "deleted");
+    redis.set("page:other", "swept");
+    cut_off(0, 20s);
+    pass(1s);
+    // The last of these fills the room, so it is a key of the small rule that finds it full.
+    constexpr auto enough = (64 << 20) / 60'255 + 1;
+    for (auto id = 0; id < enough; ++id) ASSERT_EQ(del(long_key(id)), "queued");
+    EXPECT_EQ(del("item:1"), "queued");
+    pass(20s);
+    EXPECT_FALSE(node().engine.has_debts());
+    EXPECT_EQ(in_redis(long_key(0)), "nothing");
+    EXPECT_EQ(in_redis("page:other"), "nothing");
+    EXPECT_EQ(in_redis("item:1"), "nothing");
+    EXPECT_EQ(in_redis("item:2"), "b");
+}
+
 TEST_F(Debts, AQueuedDeleteOutlivesTheProcess) {
     cut_off(0, 2s);
     EXPECT_EQ(del("item:1"), "queued");

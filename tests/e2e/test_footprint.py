@@ -1,0 +1,42 @@
+"""Small versions of ./dev soak's floods and connections."""
+import pytest
+
+from harness import BINARY, eventually
+from harness.shelf import Shelf
+from soak import connections, floods
+
+# A sanitizer's own memory would hide the daemon's.
+IS_SANITIZED = any(name in BINARY.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    return Shelf(tmp_path / "shelf.db")
+
+
+def test_many_connections_are_served_and_let_go(start_daemon, redis, shelf):
+    held = connections.hold(start_daemon(shelf.origin() + shelf.rule(), redis), redis, 2000)
+    assert held.upstream < 50
+    assert IS_SANITIZED or held.kib_each < connections.MOST_KIB_EACH
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="measures memory")
+def test_a_flood_of_distinct_keys_stays_within_memory_and_the_overhead(shelf):
+    """Either flood is larger than all that is allowed."""
+    with floods.Flooded(shelf, memory_mib=8, redis_is_up=False) as flooded:
+        flooded.take(floods.misses(2000, key_bytes=60_000), depth=10)
+        flooded.take(floods.sets(2000, value_bytes=60_000), depth=25)
+        assert flooded.peak() < 8 + floods.OVERHEAD_MIB
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="measures memory")
+def test_a_rule_that_a_reload_replaces_leaves_little_behind(start_daemon, shelf):
+    def tables(edition):
+        return shelf.origin() + "".join(shelf.rule(f"kind{number}", ttl=f"{edition + 1}m") for number in range(50))
+
+    daemon = start_daemon(tables(0))
+    before = daemon.mebibytes("RssAnon")
+    for edition in range(1, 11):
+        daemon.reload(tables(edition))
+        eventually(lambda: daemon.log().count("reloaded") == edition)
+    assert (daemon.mebibytes("RssAnon") - before) * 1024 / 500 < 12, "KiB for each rule"
