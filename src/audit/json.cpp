@@ -3,19 +3,13 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
+#include "wording/json_array.hpp"
 #include "wording/key_text.hpp"
 
 namespace snowshed::audit {
 namespace {
 
 namespace json = boost::json;
-
-template <class Items, class Convert>
-json::array array_of(const Items& items, Convert convert) {
-    json::array array;
-    for (const auto& item : items) array.emplace_back(convert(item));
-    return array;
-}
 
 json::object series_json(const Series& series) {
     const auto point = [](const Series::Point& each) { return json::array{each.minute.count(), each.keys}; };

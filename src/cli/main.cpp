@@ -2,7 +2,6 @@
 #include <csignal>
 #include <cstdio>
 
-#include "base/text.hpp"
 #include "cli/commands/command.hpp"
 #include "wording/spelling.hpp"
 
@@ -31,17 +30,6 @@ Arguments arguments_of(const CLI::App& parser) {
         if (given.empty() && !option->get_default_str().empty()) given = {option->get_default_str()};
     }
     return Arguments(std::move(values));
-}
-
-Exit complain(Exit exit, std::string_view message) {
-    fmt::print(stderr, "snowshed: {}\n", printable(message));
-    return exit;
-}
-
-Exit complain_of_usage(std::string_view message) {
-    complain(Exit::usage, message);
-    fmt::print(stderr, "Run with --help for the commands and their options.\n");
-    return Exit::usage;
 }
 
 Exit run(int count, char** words) {

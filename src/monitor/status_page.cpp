@@ -3,19 +3,13 @@
 #include <numeric>
 
 #include "monitor/pages.hpp"
+#include "wording/json_array.hpp"
 #include "wording/key_text.hpp"
 
 namespace snowshed::monitor {
 namespace {
 
 namespace json = boost::json;
-
-template <class Items, class Convert>
-json::array array_of(const Items& items, Convert convert) {
-    json::array array;
-    for (const auto& item : items) array.emplace_back(convert(item));
-    return array;
-}
 
 json::value text_or_null(std::string_view text) {
     return text.empty() ? json::value() : json::value(key_text(text));

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "base/text.hpp"
 #include "base/utf8.hpp"
 
@@ -16,6 +18,11 @@ std::string key_text(std::string_view bytes) {
         escaped += byte < 0x80 ? std::string(1, letter) : fmt::format("\\x{:02x}", byte);
     }
     return escaped;
+}
+
+std::string_view cut_to(std::string_view text, std::size_t bytes) {
+    while (bytes > 0 && bytes < text.size() && std::countl_one(static_cast<unsigned char>(text[bytes])) == 1) --bytes;
+    return text.substr(0, bytes);
 }
 
 }  // namespace snowshed

@@ -239,5 +239,5 @@ def test_trouble_is_named_and_is_not_taken_for_a_finding(start_redis):
         assert (result.returncode, result.stdout) == (2, "") and cause in result.stderr and "guess" not in result.stderr
     for over in ("10", "0", "soon"):
         result = snowshed("respread", "--redis", redis.url, "--match", "*", "--over", over)
-        assert result.returncode == 1 and "--over" in result.stderr
+        assert result.returncode == 2 and "--over" in result.stderr
     assert snowshed("audit", "--redis", "redis://:${SECRET}@" + address, env={"SECRET": "hush"}).returncode == 0

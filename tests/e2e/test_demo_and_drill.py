@@ -97,12 +97,12 @@ def test_an_interrupted_drill_removes_its_servers(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("arguments, message", [
-    (["redis-frozn"], "did you mean redis-frozen"),
-    (["--only", "dropin"], "did you mean drop-in"),
-    (["--json", "/dev/null/out.json"], "cannot write /dev/null/out.json"),
-    (["--peer", "/dev/null/peer"], "/dev/null/peer cannot be run"),
+@pytest.mark.parametrize("arguments, status, message", [
+    (["redis-frozn"], 2, "did you mean redis-frozen"),
+    (["--only", "dropin"], 2, "did you mean drop-in"),
+    (["--json", "/dev/null/out.json"], 1, "cannot write /dev/null/out.json"),
+    (["--peer", "/dev/null/peer"], 2, "/dev/null/peer cannot be run"),
 ])
-def test_the_drill_names_what_is_wrong(arguments, message):
+def test_the_drill_names_what_is_wrong(arguments, status, message):
     result = snowshed("drill", *arguments)
-    assert result.returncode != 0 and message in result.stderr
+    assert result.returncode == status and message in result.stderr

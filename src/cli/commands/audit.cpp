@@ -7,10 +7,12 @@ namespace snowshed::cli {
 namespace {
 
 Expected<Exit> run_audit(const Arguments& arguments) {
-    const auto found = read_scan_arguments(arguments).and_then([](ScanArguments given) {
-        const Progress progress(given.scan);
-        return audit::audit(given.scan, given.threshold);
-    });
+    const auto given = read_scan_arguments(arguments);
+    if (!given) return complain_of_usage(given.error().message);
+    const auto found = [&] {
+        ProgressLine line;
+        return audit::audit(shown_on(line, given->scan), given->threshold);
+    }();
     if (!found) return fail(found.error());
     const auto& [scan, forecast] = *found;
     if (arguments.has("json")) {

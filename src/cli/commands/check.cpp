@@ -7,7 +7,7 @@
 #include "cli/commands/command.hpp"
 #include "cli/reports/behaviour.hpp"
 #include "cli/settings/reference.hpp"
-#include "cli/settings/warm_values.hpp"
+#include "cli/settings/warm_plans.hpp"
 #include "feeds/feeds.hpp"
 #include "redis/probe.hpp"
 #include "shield/filter_build.hpp"
@@ -92,8 +92,8 @@ private:
         if (rule.has("warm")) {
             std::size_t ids = 0;
             // A file is read to its end, for a bad line; a query only begun.
-            const auto tried = warm_keys(config_, rule, rule.warm)(
-                {}, [&](std::string_view) { return ++ids, rule.warm.query.empty(); });
+            const auto tried =
+                warm_keys(config_, rule)({}, [&](std::string_view) { return ++ids, rule.warm.query.empty(); });
             report(rule, "warm", tried.map([&] {
                 return rule.warm.query.empty() ? fmt::format("{} ids", ids) : "the origin takes it";
             }));

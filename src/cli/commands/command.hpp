@@ -58,4 +58,11 @@ struct Command {
 /// In the order of the help.
 [[nodiscard]] std::vector<Command> all_commands();
 
+/// These print the message on standard error, safe for a terminal, and return how the program is to end.
+Exit complain(Exit exit, std::string_view message);
+[[nodiscard]] Exit complain_of_usage(std::string_view message);
+
+/// To the hard limit. Each connection takes a descriptor, and the usual soft limit is 1,024.
+void raise_descriptor_limit();
+
 }  // namespace snowshed::cli

@@ -64,7 +64,7 @@ Expected<Exit> run_demo(const Arguments& arguments) {
 Command demo_command() {
     return {
         .name = "demo",
-        .summary = "Shows an avalanche with and without Snowshed, side by side; needs no server",
+        .summary = "Show an avalanche with and without Snowshed, side by side; needs no server",
         .options = {{.names = "--quick", .help = "Everything four times as fast"}},
         .run = run_demo,
     };

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -62,19 +61,11 @@ Expected<void> save(const Arguments& arguments, std::span<const drill::Heat> hea
     return {};
 }
 
-// A slow contender is sent thousands of connections.
-void allow_many_descriptors() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 Expected<Exit> run_drill(const Arguments& arguments) {
     const auto scenarios = chosen_scenarios(arguments);
-    if (!scenarios) return fail(scenarios.error());
+    if (!scenarios) return complain_of_usage(scenarios.error().message);
     const auto contenders = chosen_contenders(arguments);
-    if (!contenders) return fail(contenders.error());
+    if (!contenders) return complain_of_usage(contenders.error().message);
     // Now, to find a bad path early, and after each scenario, so that an interrupt loses only one.
     if (const auto saved = save(arguments, {}); !saved) return fail(saved.error());
 
@@ -84,7 +75,7 @@ Expected<Exit> run_drill(const Arguments& arguments) {
     signals.call([&] {
         for (const int signal : {SIGINT, SIGTERM}) signals.loop().on_signal(signal, [&] { stop.request_stop(); });
     });
-    allow_many_descriptors();
+    raise_descriptor_limit();  // a slow contender is sent thousands of connections
 
     drill::Database database(rows_needed(std::ranges::max(*scenarios, {}, drill::rows_needed)));
     fmt::print("{}", drill::legend());
@@ -109,7 +100,7 @@ Expected<Exit> run_drill(const Arguments& arguments) {
 Command drill_command() {
     return {
         .name = "drill",
-        .summary = "Puts four ways of caching through failures, on servers of its own",
+        .summary = "Put four ways of caching through failures, on servers of its own",
         .options = {{.names = "scenario",
                      .help = fmt::format("Any of {}; default: all", fmt::join(scenario_names(), ", ")),
                      .value_name = "NAME",

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cstdio>
 
 #include "cli/commands/admin_client.hpp"
 
@@ -13,8 +12,7 @@ constexpr Millis longest_sweep = 30min;
 Expected<Exit> run_invalidate(const Arguments& arguments) {
     if (std::ranges::count(std::array{arguments.has("key"), arguments.has("prefix"), arguments.has("rule")}, true) !=
         1) {
-        fmt::print(stderr, "snowshed: give keys, --prefix or --rule, and only one of these\n");
-        return Exit::usage;
+        return complain_of_usage("give keys, --prefix or --rule, and only one of these");
     }
     auto daemon = AdminClient::open(arguments);
     if (!daemon) return fail(daemon.error());

@@ -26,16 +26,16 @@ void print(const audit::Respread& done, const audit::RespreadOptions& options) {
 }
 
 Expected<Exit> run_respread(const Arguments& arguments) {
-    auto given = read_scan_arguments(arguments);
-    if (!given) return fail(given.error());
+    const auto given = read_scan_arguments(arguments);
+    if (!given) return complain_of_usage(given.error().message);
     const auto over = parse_duration(arguments.text("over"));
-    if (!over) return fail(Fault::input, "--over: {}", over.error().message);
-    if (*over < 1s) return fail(Fault::input, "--over: must be at least 1s");
+    if (!over) return complain_of_usage("--over: " + over.error().message);
+    if (*over < 1s) return complain_of_usage("--over: must be at least 1s");
 
     const audit::RespreadOptions options{.over = *over, .apply = arguments.has("apply"), .threshold = given->threshold};
     const auto done = [&] {
-        const Progress progress(given->scan);
-        return audit::respread(given->scan, options);
+        ProgressLine line;
+        return audit::respread(shown_on(line, given->scan), options);
     }();
     if (!done) return fail(done.error());
     print(*done, options);

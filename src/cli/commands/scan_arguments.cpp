@@ -7,8 +7,6 @@
 namespace snowshed::cli {
 namespace {
 
-constexpr std::string_view wipe_line = "\r\x1b[K";
-
 Expected<std::uint64_t> read_count(const Arguments& arguments, const std::string& name) {
     const auto count = parse_integer(arguments.text(name)).value_or(0);
     if (count < 1) return fail(Fault::input, "--{}: \"{}\" is not a whole number above 0", name, arguments.text(name));
@@ -45,19 +43,12 @@ Expected<ScanArguments> read_scan_arguments(const Arguments& arguments) {
     return read;
 }
 
-Progress::Progress(audit::ScanOptions& options) {
-    options.on_progress = [this](std::uint64_t keys, std::optional<double> done) { show(keys, done); };
-}
-
-Progress::~Progress() {
-    if (on_terminal_) std::fputs(wipe_line.data(), stderr);
-}
-
-void Progress::show(std::uint64_t keys, std::optional<double> done) {
-    if (Clock::now() < next_) return;
-    next_ = Clock::now() + interval_;
-    fmt::print(stderr, "{}Scanning: {} keys{}{}", on_terminal_ ? wipe_line : "", count_text(keys),
-               done ? fmt::format(", about {:.0f}% done", *done * 100) : "", on_terminal_ ? "" : "\n");
+audit::ScanOptions shown_on(ProgressLine& line, audit::ScanOptions options) {
+    options.on_progress = [&line](std::uint64_t keys, std::optional<double> done) {
+        line.show(fmt::format("Scanning: {} keys{}", count_text(keys),
+                              done ? fmt::format(", about {:.0f}% done", *done * 100) : ""));
+    };
+    return options;
 }
 
 }  // namespace snowshed::cli

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <csignal>
 
 #include "base/log.hpp"
@@ -14,14 +12,6 @@ sigset_t set_of(std::initializer_list<int> numbers) {
     sigemptyset(&set);
     for (const int number : numbers) sigaddset(&set, number);
     return set;
-}
-
-/// Each client takes a descriptor, and the usual soft limit is 1,024.
-void raise_descriptor_limit() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    if (setrlimit(RLIMIT_NOFILE, &limit) != 0) log::warning("cannot raise the limit on open files");
 }
 
 Expected<Exit> serve(const Arguments& arguments) {

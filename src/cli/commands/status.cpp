@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <boost/json/parse.hpp>
 
-#include "base/text.hpp"
 #include "cli/commands/admin_client.hpp"
+#include "wording/key_text.hpp"
 #include "wording/quantity.hpp"
 
 namespace snowshed::cli {
@@ -17,7 +17,7 @@ constexpr std::size_t hot_keys_shown = 5;
 
 std::string text(const Json& object, std::string_view name) {
     const auto* const found = object.at(name).if_string();
-    return found == nullptr ? "" : printable(*found);
+    return found == nullptr ? "" : key_text(*found);
 }
 
 double number(const Json& object, std::string_view name) {
@@ -43,9 +43,7 @@ std::string period(double seconds) {
 void say(std::string_view label, std::string_view words) {
     for (constexpr auto room = width - label_width; !words.empty(); label = "") {
         auto end = words.size() <= room ? words.size() : words.rfind(' ', room);
-        if (end == std::string_view::npos || end == 0) {
-            for (end = room; end > 1 && (static_cast<unsigned char>(words[end]) & 0xc0U) == 0x80;) --end;
-        }
+        if (end == std::string_view::npos || end == 0) end = cut_to(words, room).size();
         fmt::print("{:{}}{}\n", label, label_width, words.substr(0, end));
         words.remove_prefix(std::min(words.find_first_not_of(' ', end), words.size()));
     }
@@ -62,7 +60,7 @@ void row(const std::string& name, const std::vector<std::string>& cells) {
 }
 
 void print_node(const Json& status, const net::Endpoint& address) {
-    say("daemon", fmt::format("{} at {}, up {}, nodes {}", text(status, "phase"), printable(address.to_string()),
+    say("daemon", fmt::format("{} at {}, up {}, nodes {}", text(status, "phase"), key_text(address.to_string()),
                               period(number(status, "uptime_seconds")), amount(number(status, "nodes"))));
     if (list(status, "shards").empty()) say("redis", "none");
     for (const auto& shard : list(status, "shards")) {

@@ -1,10 +1,8 @@
-#include <unistd.h>
-
-#include <cstdio>
 #include <thread>
 
 #include "base/text.hpp"
 #include "cli/commands/admin_client.hpp"
+#include "cli/reports/progress_line.hpp"
 #include "origins/id_file.hpp"
 #include "wording/key_text.hpp"
 
@@ -26,7 +24,7 @@ public:
         for (std::size_t i = 0; i < rules.size(); ++i) {
             const auto name = key_text(rules[i]);
             const auto ending = warm(rules[i], databases.at(i));
-            if (!ending) fmt::print(stderr, "snowshed: {}: {}\n", name, printable(ending.error().message));
+            if (!ending) complain(Exit::fault, fmt::format("{}: {}", name, ending.error().message));
             if (!ending || !sum_up(name, *ending)) exit = Exit::fault;
         }
         return exit;
@@ -66,14 +64,10 @@ private:
     }
 
     Expected<Form> follow(const std::string& rule, const Form& job) {
-        const bool is_terminal = isatty(STDERR_FILENO) == 1;
-        for (auto shown_at = Clock::now();; std::this_thread::sleep_for(50ms)) {
+        for (ProgressLine line;; std::this_thread::sleep_for(50ms)) {
             auto told = ask("advance", job);
-            if (is_terminal) fmt::print(stderr, "\r\x1b[K");
             if (!told || told->has("done")) return told;
-            if (!is_terminal && Clock::now() - shown_at < 1s) continue;
-            shown_at = Clock::now();
-            fmt::print(stderr, "{}: {}{}", key_text(rule), tally(*told), is_terminal ? "" : "\n");
+            line.show(fmt::format("{}: {}", key_text(rule), tally(*told)));
         }
     }
 
@@ -99,8 +93,7 @@ private:
 
 Expected<Exit> run_warm(const Arguments& arguments) {
     if (arguments.has("limit") && parse_integer(arguments.text("limit")).value_or(0) < 1) {
-        fmt::print(stderr, "snowshed: --limit is a whole number from 1 up\n");
-        return Exit::usage;
+        return complain_of_usage("--limit is a whole number from 1 up");
     }
     auto daemon = AdminClient::open(arguments);
     if (!daemon) return fail(daemon.error());

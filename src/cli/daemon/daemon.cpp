@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/log.hpp"
-#include "cli/settings/warm_values.hpp"
+#include "cli/settings/warm_plans.hpp"
 #include "core/joint.hpp"
 #include "http/keys.hpp"
 #include "monitor/routes.hpp"

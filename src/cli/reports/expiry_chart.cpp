@@ -1,7 +1,6 @@
 #include "cli/reports/expiry_chart.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <span>
 
 #include "wording/figures.hpp"
@@ -118,11 +117,8 @@ std::string expiry_chart(const audit::Forecast& forecast) {
 std::string prefix_label(std::string_view prefix, std::size_t room) {
     if (prefix.empty()) return "other keys";
     // No character is wider than it has bytes.
-    auto text = key_text(prefix);
-    if (text.size() < room) return text + '*';
-    auto end = room - 2;
-    while (std::countl_one(static_cast<unsigned char>(text[end])) == 1) --end;
-    return text.erase(end) + "…*";
+    const auto text = key_text(prefix);
+    return text.size() < room ? text + '*' : fmt::format("{}…*", cut_to(text, room - 2));
 }
 
 }  // namespace snowshed::cli

@@ -1,10 +1,8 @@
 #include "cli/settings/warm_values.hpp"
 
 #include "cli/settings/value_types.hpp"
-#include "origins/id_file.hpp"
 
-namespace snowshed::cli {
-namespace types {
+namespace snowshed::cli::types {
 
 Expected<WarmConfig> WarmFrom::read(const Value& value) {
     static constexpr auto names = std::to_array<std::string_view>({"query", "file", "limit"});
@@ -30,32 +28,4 @@ std::string WarmFrom::show(const WarmConfig& warm) {
     return warm.limit ? fmt::format("the first {} of {}", *warm.limit, from) : from;
 }
 
-}  // namespace types
-
-KeyList warm_keys(const Config& config, const RuleConfig& rule, const WarmConfig& warm) {
-    if (warm.query.empty()) return origins::id_file(warm.file, rule.settings.pattern);
-    return config.origins[*rule.settings.origin].connections->list(rule.settings.pattern, warm.query);
-}
-
-KeyList existing_keys(const Config& config, const RuleConfig& rule) {
-    return warm_keys(config, rule, {.query = rule.exists});
-}
-
-WarmPlan warm_plan(const Config& config, const RuleConfig& given, const Rule& rule, const WarmConfig& warm) {
-    WarmPlan plan{.rule = &rule, .keys = warm_keys(config, given, warm), .is_query = !warm.query.empty()};
-    if (warm.limit) plan.limit = *warm.limit;
-    return plan;
-}
-
-Warmer::Plans warmer_plans(const Config& config, const RuleSet& rules) {
-    Warmer::Plans plans{.state_dir = config.state_dir};
-    for (std::size_t position = 0; position < config.rules.size(); ++position) {
-        const auto& given = config.rules[position];
-        const auto* const rule = rules.all()[position];
-        if (given.has("warm")) plans.warm_ups.push_back(warm_plan(config, given, *rule, given.warm));
-        if (given.has("exists")) plans.filters.push_back({rule, existing_keys(config, given)});
-    }
-    return plans;
-}
-
-}  // namespace snowshed::cli
+}  // namespace snowshed::cli::types
