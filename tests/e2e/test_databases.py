@@ -184,7 +184,7 @@ def test_tls_verifies_the_server(server, certificates, tmp_path):
     for url in (server.url() + "?tls=true", server.url() + f"?ca={Certificates(tmp_path).ca}",
                 server.url().replace("127.0.0.1", "[::ffff:127.0.0.1]") + trusted):  # not a name in its certificate
         status, output = check(url)
-        assert status != 0 and "certificate" in output, output
+        assert status != 0 and ("certificate" in output or "Hostname verification" in output), output
 
 
 @pytest.mark.parametrize("stage", ["handshake", "query"])
