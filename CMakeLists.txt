@@ -6,6 +6,7 @@ option(SNOWSHED_DAEMON "Build the snowshed program as well as the library" ${PRO
 option(SNOWSHED_INSTALL "Add the rules for cmake --install and for the Debian packages" ${PROJECT_IS_TOP_LEVEL})
 option(SNOWSHED_TESTS "Build the tests, examples and benchmarks" OFF)
 option(SNOWSHED_WERROR "Treat compiler warnings as errors" OFF)
+option(SNOWSHED_FUZZ "Build only the libFuzzer targets, which needs clang" OFF)
 
 set(CMAKE_CXX_EXTENSIONS OFF)
 include(cmake/folder.cmake)
@@ -21,6 +22,11 @@ find_package(spdlog REQUIRED)
 find_package(tl-expected REQUIRED)
 pkg_check_modules(uv REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+if(SNOWSHED_FUZZ)
+    add_subdirectory(tests/fuzz)
+    return()
+endif()
 
 set(library_folders base resp net core redis journal shield)
 foreach(folder ${library_folders})

@@ -62,10 +62,10 @@ Expected<KeyPattern> KeyPattern::parse(std::string_view text) {
         pattern.gaps_.push_back(gap);
         pattern.literals_.emplace_back();
         rest.remove_prefix(end + 1);
-    }
-    if (pattern.placeholders_.size() > most_placeholders || pattern.gaps_.size() > most_gaps) {
-        return fail(Fault::input, "a pattern may have at most {} placeholders, and {} with its wildcards",
-                    most_placeholders, most_gaps);
+        if (pattern.placeholders_.size() > most_placeholders || pattern.gaps_.size() > most_gaps) {
+            return fail(Fault::input, "a pattern may have at most {} placeholders, and {} with its wildcards",
+                        most_placeholders, most_gaps);
+        }
     }
     return pattern;
 }
@@ -76,26 +76,37 @@ struct KeyPattern::Search {
     std::span<std::string_view> values;
     // Text that fails from one position fails from every later one. Remembering that keeps the search linear.
     std::array<std::uint32_t, most_gaps> hopeless_tail{};
+    // An integer can end in several places if only digits follow it. Its failures are then remembered one by one.
+    std::vector<bool> hopeless_start{};
 
     bool from(std::size_t gap, std::size_t value, std::size_t start) {
         const auto kind = pattern.gaps_[gap];
         const std::string_view literal = pattern.literals_[gap + 1];
         const auto tail = key.size() - start + 1;
         if (tail <= hopeless_tail[gap] || tail <= literal.size()) return false;
+        const auto attempt = start * most_gaps + gap;
+        if (attempt < hopeless_start.size() && hopeless_start[attempt]) return false;
 
         const bool last = gap + 1 == pattern.gaps_.size();
         const auto window = kind == Gap::integer ? key.substr(0, start + longest_integer + literal.size()) : key;
         const auto least = start + (kind == Gap::anything ? 0 : 1);
         auto end = window.find(literal, last ? std::max(least, key.size() - literal.size()) : least);
+        int splits = 0;
         for (; end != std::string_view::npos; end = window.find(literal, end + 1)) {
             const auto part = key.substr(start, end - start);
             if (kind == Gap::integer && !parse_integer(part)) continue;
+            ++splits;
             const bool named = kind != Gap::anything;
             if (!last && !from(gap + 1, value + (named ? 1 : 0), end + literal.size())) continue;
             if (named && value < values.size()) values[value] = part;
             return true;
         }
-        if (kind != Gap::integer) hopeless_tail[gap] = static_cast<std::uint32_t>(tail);
+        if (kind != Gap::integer) {
+            hopeless_tail[gap] = static_cast<std::uint32_t>(tail);
+        } else if (splits > 1) {
+            hopeless_start.resize(key.size() * most_gaps);
+            hopeless_start[attempt] = true;
+        }
         return false;
     }
 };

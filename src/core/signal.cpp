@@ -24,7 +24,7 @@ std::string Signal::name() const {
 }
 
 std::optional<Signal> Signal::parse(std::string_view name) {
-    if (!name.starts_with(opening) || name.size() < opening.size() + 2) return std::nullopt;
+    if (!name.starts_with(opening) || name.find(':', opening.size()) != opening.size() + 1) return std::nullopt;
     const auto kind = static_cast<Kind>(name[opening.size()]);
     name.remove_prefix(opening.size() + 2);
     const auto lag = take_number(name);

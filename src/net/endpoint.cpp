@@ -8,6 +8,7 @@
 namespace snowshed::net {
 
 Expected<Endpoint> Endpoint::parse(std::string_view text) {
+    if (printable(text) != text) return fail(Fault::input, "\"{}\" holds a control character", printable(text));
     if (constexpr std::string_view scheme = "unix:"; text.starts_with(scheme)) {
         const auto path = text.substr(scheme.size());
         if (path.empty()) return fail(Fault::input, "\"unix:\" needs a path");
@@ -15,14 +16,19 @@ Expected<Endpoint> Endpoint::parse(std::string_view text) {
     }
     const auto colon = text.rfind(':');
     if (colon == std::string_view::npos || colon == 0) {
-        return fail(Fault::input, "\"{}\" is neither HOST:PORT nor unix:PATH", printable(text));
+        return fail(Fault::input, "\"{}\" is neither HOST:PORT nor unix:PATH", text);
     }
     const auto port = parse_integer(text.substr(colon + 1));
     if (!port || *port < 0 || *port > UINT16_MAX) {
-        return fail(Fault::input, "\"{}\" does not end in a port from 0 to 65535", printable(text));
+        return fail(Fault::input, "\"{}\" does not end in a port from 0 to 65535", text);
     }
     auto host = text.substr(0, colon);
-    if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+    if (host.starts_with('[') && host.ends_with(']') && host.find(':') != std::string_view::npos) {
+        host = host.substr(1, host.size() - 2);
+    }
+    if (host.find_first_of("[]") != std::string_view::npos) {
+        return fail(Fault::input, "\"{}\" has square brackets that are not around an IPv6 address", text);
+    }
     return Endpoint{.host = std::string(host), .port = static_cast<std::uint16_t>(*port)};
 }
 

@@ -132,47 +132,49 @@ Expected<std::string> key_of(std::vector<std::string> fields, const Layout& layo
 
 }  // namespace
 
+Expected<void> read_ids(std::streambuf& in, std::string_view name, const KeyPattern& pattern, const TakeKey& take) {
+    if (pattern.placeholders().empty()) return fail(Fault::input, "the key {} has no place for an id", pattern.text());
+    std::size_t lines = 0;
+    const auto at_line = [&](std::string_view message) {
+        return fail(Fault::input, "{}:{}: {}", printable(name), lines, message);
+    };
+    std::optional<Layout> layout;
+    // Lines that hold no id are a title if a header with the placeholders' names follows, and otherwise a fault.
+    bool is_preamble = true;
+    Expected<void> first_fault;
+    for (std::string record; read_record(in, record, lines);) {
+        if (constexpr std::string_view mark = "\xef\xbb\xbf"; record.starts_with(mark)) record.erase(0, mark.size());
+        if (record.find('\0') != std::string::npos) return at_line("this is not UTF-8 text: save it as UTF-8");
+        if (record.size() > longest_line) return at_line("the line is longer than 1 MiB, or a quote is left open");
+        if (trimmed(record).find_first_not_of("\t;, \"") == std::string_view::npos) continue;
+        if (lines == 1 && record.size() == 5 && record.starts_with("sep=")) continue;  // a hint for Excel
+        if (is_preamble) {
+            auto guess = layout_of(record, pattern);
+            if (!layout || guess.is_named) {
+                layout = std::move(guess);
+                first_fault = {};
+                is_preamble = !layout->is_named;
+                if (layout->has_header) continue;
+            }
+        }
+        const auto fields = split(record, layout->separator);
+        if (!fields) return at_line("a quote is left open");
+        const auto key = key_of(*fields, *layout, pattern);
+        if (!key && first_fault) first_fault = at_line(key.error().message);
+        if (!key && is_preamble && lines < longest_preamble) continue;
+        is_preamble = false;
+        if (!first_fault || !take(*key)) break;
+    }
+    return first_fault;
+}
+
 KeyList id_file(std::filesystem::path file, KeyPattern pattern) {
     return [file = std::move(file), pattern = std::move(pattern)](const std::stop_token&,
                                                                   const TakeKey& take) -> Expected<void> {
-        if (pattern.placeholders().empty())
-            return fail(Fault::input, "the key {} has no place for an id", pattern.text());
         std::ifstream in(file, std::ios::binary);
         in.peek();
         if (!in) return fail(Fault::input, "cannot read {}: {}", printable(file.string()), system_message(errno));
-        std::size_t lines = 0;
-        const auto at_line = [&](std::string_view message) {
-            return fail(Fault::input, "{}:{}: {}", printable(file.string()), lines, message);
-        };
-        std::optional<Layout> layout;
-        // Lines that hold no id are a title if a header with the placeholders' names follows, and otherwise a fault.
-        bool is_preamble = true;
-        Expected<void> first_fault;
-        for (std::string record; read_record(*in.rdbuf(), record, lines);) {
-            if (constexpr std::string_view mark = "\xef\xbb\xbf"; record.starts_with(mark))
-                record.erase(0, mark.size());
-            if (record.find('\0') != std::string::npos) return at_line("this is not UTF-8 text: save it as UTF-8");
-            if (record.size() > longest_line) return at_line("the line is longer than 1 MiB, or a quote is left open");
-            if (trimmed(record).find_first_not_of("\t;, \"") == std::string_view::npos) continue;
-            if (lines == 1 && record.size() == 5 && record.starts_with("sep=")) continue;  // a hint for Excel
-            if (is_preamble) {
-                auto guess = layout_of(record, pattern);
-                if (!layout || guess.is_named) {
-                    layout = std::move(guess);
-                    first_fault = {};
-                    is_preamble = !layout->is_named;
-                    if (layout->has_header) continue;
-                }
-            }
-            const auto fields = split(record, layout->separator);
-            if (!fields) return at_line("a quote is left open");
-            const auto key = key_of(*fields, *layout, pattern);
-            if (!key && first_fault) first_fault = at_line(key.error().message);
-            if (!key && is_preamble && lines < longest_preamble) continue;
-            is_preamble = false;
-            if (!first_fault || !take(*key)) break;
-        }
-        return first_fault;
+        return read_ids(*in.rdbuf(), file.string(), pattern, take);
     };
 }
 

@@ -35,6 +35,7 @@ std::string concatenate(std::span<const std::string_view> parts) {
     std::size_t count = 0;
     std::size_t size = 16;
     for (const auto part : parts) {
+        if (!part.starts_with('*') && !part.starts_with('~')) return resp::error("ERR a shard's reply is not a list");
         count += read_number(part.substr(1, part.find('\r') - 1)).value_or(0);
         size += part.size();
     }
@@ -77,9 +78,9 @@ std::string merge_replies(Merge merge, std::span<const std::string_view> parts) 
     if (merge == Merge::all_true) return all_true(parts);
     if (merge == Merge::random) return pick(parts);
     if (merge != Merge::sum) return std::string(parts.front());
-    std::int64_t sum = 0;
-    for (const auto& part : parts) sum += Reply(part).integer();
-    return resp::integer(sum);
+    std::uint64_t sum = 0;
+    for (const auto& part : parts) sum += static_cast<std::uint64_t>(Reply(part).integer());
+    return resp::integer(static_cast<std::int64_t>(sum));
 }
 
 std::string standalone_info(const Reply& info) {

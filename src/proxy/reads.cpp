@@ -3,37 +3,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "proxy/set_form.hpp"
+#include "resp/plain_get.hpp"
 
 namespace snowshed::proxy {
 namespace {
-
-struct PlainGet {
-    std::string_view key;
-    std::size_t size = 0;
-};
-
-/// The size is 0 unless the input begins with a whole, well-formed GET of a key under 1000 bytes.
-PlainGet read_plain_get(std::string_view input) {
-    constexpr std::string_view opening = "*2\r\n$3\r\n";
-    constexpr std::string_view name = "get\r\n$";
-    constexpr auto digits_at = opening.size() + name.size();
-    if (input.size() < digits_at + 6 || !input.starts_with(opening)) return {};
-    const auto* const word = input.data() + opening.size();
-    if ((word[0] | 0x20) != 'g' || (word[1] | 0x20) != 'e' || (word[2] | 0x20) != 't') return {};
-    if (std::memcmp(word + 3, name.data() + 3, 3) != 0 || input[digits_at] == '0') return {};
-
-    std::size_t length = 0;
-    auto at = digits_at;
-    for (; at < digits_at + 3 && input[at] >= '0' && input[at] <= '9'; ++at) {
-        length = length * 10 + static_cast<std::size_t>(input[at] - '0');
-    }
-    if (length == 0 || input[at] != '\r' || input.size() < at + length + 4) return {};
-    if (input[at + 1] != '\n' || std::memcmp(input.data() + at + 2 + length, "\r\n", 2) != 0) return {};
-    return {{input.data() + at + 2, length}, at + length + 4};
-}
 
 void write_hit(std::string& out, const Hit& hit, resp::Protocol protocol) {
     if (hit.outcome == Outcome::missing) [[unlikely]] {
@@ -53,11 +28,11 @@ bool Reads::must_wait(std::uint64_t key_bits) {
 
 std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
     constexpr std::size_t most_at_once = 32;
-    std::array<PlainGet, most_at_once> gets;
+    std::array<resp::PlainGet, most_at_once> gets;
     std::array<std::uint64_t, most_at_once> hashes;
     auto& engine = conversation_.desk.engine;
     auto& replies = conversation_.replies;
-    gets[0] = read_plain_get(input);
+    gets[0] = resp::read_plain_get(input);
     if (gets[0].size == 0) return 0;
 
     const Pin pin;
@@ -67,7 +42,7 @@ std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
         engine.index().prefetch_word(hashes[count]);
         rest.remove_prefix(gets[count].size);
         if (++count == most_at_once) break;
-        gets[count] = read_plain_get(rest);
+        gets[count] = resp::read_plain_get(rest);
     }
     const auto late = now_or_later();
     for (std::size_t i = 0; i < count; ++i) engine.index().prefetch_entry(hashes[i]);

@@ -53,6 +53,11 @@ Expected<void> decode(std::string_view text, std::string& into) {
     return {};
 }
 
+Expected<void> decode_path(std::string_view text, std::string& into) {
+    if (text.find("%00") != std::string_view::npos) return refuse("has a zero byte in a file's name");
+    return decode(text, into);
+}
+
 Expected<void> read_database(std::string_view text, Url& url) {
     const auto number = parse_integer(text);
     if (!number || *number < 0 || *number > INT32_MAX) return refuse("has a database that is not a number from 0 up");
@@ -103,7 +108,7 @@ Expected<void> read_option(std::string_view text, Url& url) {
     if (name == "ca" || name == "cert" || name == "key") {
         if (!url.tls) return refuse("names a TLS file, so it must begin with rediss");
         auto& files = url.tls_files;
-        return decode(text, name == "ca" ? files.authority : name == "cert" ? files.certificate : files.key);
+        return decode_path(text, name == "ca" ? files.authority : name == "cert" ? files.certificate : files.key);
     }
     if (name == "sentinel_username" || name == "sentinel_password") {
         if (url.mode != Url::Mode::sentinel) return refuse("has a Sentinel option, so it must be redis+sentinel://");
@@ -133,7 +138,7 @@ Expected<void> read_rest(std::string_view text, bool local, Url& url) {
     } else if (path.empty() || !authority.empty()) {
         read = refuse("needs a socket's path and no host: redis+unix:///run/redis.sock");
     } else {
-        read = decode(path, url.seeds.emplace_back().path);
+        read = decode_path(path, url.seeds.emplace_back().path);
     }
     while (read && !text.empty()) read = read_option(take_until(text, '&'), url);
     return read;

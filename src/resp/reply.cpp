@@ -2,24 +2,36 @@
 
 #include <algorithm>
 #include <charconv>
-#include <climits>
 
 #include "base/text.hpp"
 
 namespace snowshed::resp {
+namespace {
+
+/// A type, and a length of 32 bits.
+constexpr std::size_t longest_header = 11;
+
+bool ends_line(std::string_view input, std::size_t at) {
+    return input[at] == '\r' && input[at + 1] == '\n';
+}
+
+bool read_size(std::string_view digits, std::uint32_t& size) {
+    const auto [stop, fault] = std::from_chars(digits.begin(), digits.end(), size);
+    return fault == std::errc() && stop == digits.end() && (digits[0] != '0' || digits.size() == 1);
+}
+
+}  // namespace
 
 ReplyScanner::Status ReplyScanner::scan(std::string_view input) {
     if (frames_left_ == 0) {
         at_ = 0;
+        searched_ = 0;
         frames_left_ = 1;
     }
-    while (frames_left_ > 0) {
-        // Lines are short, and this loop beats a call to memchr.
-        auto line_end = at_;
-        while (line_end < input.size() && input[line_end] != '\r') ++line_end;
-        if (line_end + 1 >= input.size()) return Status::incomplete;
-        auto next = line_end + 2;
-        std::int64_t parts = 0;
+    for (; frames_left_ > 0; --frames_left_) {
+        if (at_ == input.size()) return Status::incomplete;
+        // Lines are short, and these loops beat a call to memchr.
+        auto end = at_ + 1;
         switch (const char type = input[at_]) {
             case '+':
             case '-':
@@ -28,6 +40,10 @@ ReplyScanner::Status ReplyScanner::scan(std::string_view input) {
             case ',':
             case '#':
             case '(':
+                end = std::max(end, searched_);
+                while (end + 1 < input.size() && !ends_line(input, end)) ++end;
+                searched_ = end;
+                if (end + 1 >= input.size()) return Status::incomplete;
                 break;
             case '$':
             case '=':
@@ -37,26 +53,26 @@ ReplyScanner::Status ReplyScanner::scan(std::string_view input) {
             case '>':
             case '%':
             case '|': {
-                std::int64_t length = 0;
-                const auto [stop, fault] = std::from_chars(&input[at_ + 1], &input[line_end], length);
-                if (fault != std::errc() || stop != &input[line_end] || length < -1 || length > UINT_MAX) {
-                    return Status::malformed;
-                }
-                if (length < 0) break;
-                if (type == '$' || type == '=' || type == '!') {
-                    next += static_cast<std::size_t>(length) + 2;
+                while (end < input.size() && end < at_ + longest_header && input[end] != '\r') ++end;
+                if (end + 1 >= input.size()) return Status::incomplete;
+                if (!ends_line(input, end)) return Status::malformed;
+                const std::string_view digits(&input[at_ + 1], &input[end]);
+                if (std::uint32_t size = 0; !read_size(digits, size)) {
+                    if (digits != "-1" || (type != '$' && type != '*')) return Status::malformed;
+                } else if (type == '$' || type == '=' || type == '!') {
+                    end += std::size_t{size} + 2;
+                    if (end + 1 >= input.size()) return Status::incomplete;
+                    if (!ends_line(input, end)) return Status::malformed;
                 } else {
-                    parts = type == '%' || type == '|' ? 2 * length : length;
-                    if (type == '|') ++parts;  // attributes come before the reply that they describe
+                    frames_left_ += std::int64_t{size} * (type == '%' || type == '|' ? 2 : 1);
+                    if (type == '|') ++frames_left_;  // attributes come before the reply that they describe
                 }
                 break;
             }
             default:
                 return Status::malformed;
         }
-        if (next > input.size()) return Status::incomplete;
-        at_ = next;
-        frames_left_ += parts - 1;
+        at_ = end + 2;
     }
     return Status::complete;
 }

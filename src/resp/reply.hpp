@@ -19,6 +19,8 @@ public:
 
 private:
     std::size_t at_ = 0;
+    /// How far an unfinished line is known not to end. A script can return a status of many megabytes.
+    std::size_t searched_ = 0;
     std::int64_t frames_left_ = 0;
 };
 

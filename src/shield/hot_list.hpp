@@ -10,6 +10,10 @@
 
 namespace snowshed {
 
+[[nodiscard]] std::string encode_hot_list(const std::vector<Key>& keys);
+/// None for a damaged one, or another version's.
+[[nodiscard]] std::optional<std::vector<Key>> decode_hot_list(std::string_view bytes);
+
 [[nodiscard]] Expected<void> save_hot_list(const std::filesystem::path& state_dir, const std::vector<Key>& keys);
 /// Empty if there is no list yet.
 [[nodiscard]] Expected<std::vector<Key>> read_hot_list(const std::filesystem::path& state_dir);

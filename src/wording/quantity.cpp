@@ -79,10 +79,11 @@ Expected<std::int64_t> parse_amount(std::string_view text, std::span<const Unit>
     if (!sum) {
         auto rest = text;
         const bool bare = take_number(rest) && rest.empty();
-        return fail(Fault::input, "\"{}\" {} {}", text, bare ? "has no unit: write" : "is not", wanted);
+        return fail(Fault::input, "\"{}\" {} {}", printable(text), bare ? "has no unit: write" : "is not", wanted);
     }
-    if (*sum > largest_amount) return fail(Fault::input, "\"{}\" is too large", text);
-    if (*sum > 0 && *sum < 1) return fail(Fault::input, "\"{}\" is less than 1{}", text, units.back().names.front());
+    if (*sum > largest_amount) return fail(Fault::input, "\"{}\" is too large", printable(text));
+    if (*sum > 0 && *sum < 1)
+        return fail(Fault::input, "\"{}\" is less than 1{}", printable(text), units.back().names.front());
     return std::llround(*sum);
 }
 
@@ -122,9 +123,9 @@ Expected<double> parse_share(std::string_view text) {
     auto rest = text;
     const auto number = take_number(rest);
     const auto sign = take(rest, "%");
-    if (number && rest.empty() && sign == "%") return *number / 100;
+    if (number && rest.empty() && sign == "%" && *number <= largest_amount) return *number / 100;
     if (number && rest.empty() && sign.empty() && *number < 1) return *number;
-    return fail(Fault::input, R"("{}" is not a percentage such as "10%")", text);
+    return fail(Fault::input, R"("{}" is not a percentage such as "10%")", printable(text));
 }
 
 std::string format_duration(Millis duration) {
@@ -141,7 +142,11 @@ std::string format_size(std::size_t bytes) {
 }
 
 std::string format_share(double share) {
-    return fmt::format("{:g}%", share * 100);
+    // Never with an exponent, which could not be read back. Twelve places hide the error of the multiplication.
+    auto digits = fmt::format("{:.12f}", share * 100);
+    digits.erase(digits.find_last_not_of('0') + 1);
+    if (digits.ends_with('.')) digits.pop_back();
+    return digits + '%';
 }
 
 }  // namespace snowshed

@@ -23,6 +23,8 @@ COMMANDS_NOT_RUN = {
     r"\./dev bench\b": "takes minutes, and an idle machine",
     r"(\w+=\S+ +)*(/usr/bin/)?python3 -m pytest ": "runs the tests",
     r"build/release/tests/simulate 1 100000\b": "takes minutes; ctest runs the first seeds",
+    r"\./dev fuzz\b": "takes minutes",
+    r"build/release/tests/fuzz/properties ": "ctest runs it with fewer mutations",
     r"sudo apt install ": "installs a package; test_packages.py unpacks it instead",
     r"sudo cmake --install ": "writes to /usr/local; test_packages.py installs to a folder of its own",
     r"docker (build|run) ": "needs a container engine",

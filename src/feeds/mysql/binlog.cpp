@@ -104,13 +104,14 @@ bool Binlog::decode(std::string_view event, Changes& changes) {
         return false;
     }
 
-    const auto before = static_cast<std::ptrdiff_t>(changes.size());
+    const auto before = changes.size();
     const bool is_understood =
         header.type == format_description ||
         (header.type == transaction_payload ? read_transaction(body, changes) : read_body(header.type, body, changes));
     if (!is_understood) add_every_table(watched_tables_, changes);
-    if (transaction_) transaction_->insert(transaction_->end(), changes.begin() + before, changes.end());
-    if (transaction_ && transaction_->size() > most_remembered) transaction_.reset();
+    const auto added = std::span(changes).subspan(before);
+    if (transaction_ && transaction_->size() + added.size() > most_remembered) transaction_.reset();
+    if (transaction_) transaction_->insert(transaction_->end(), added.begin(), added.end());
 
     const bool is_amid_rows = header.type == table_map || rows_kind(header.type) != 0;
     if (!is_amid_rows && (header.flags & artificial) == 0) place_.offset = std::max(place_.offset, header.end);

@@ -13,6 +13,8 @@ namespace {
 using Kind = KeyColumn::Kind;
 
 constexpr std::size_t most_columns = 4096;
+/// A compressed transaction is one event, and a change takes many times the room of a narrow row.
+constexpr std::size_t most_changes = 1'000'000;
 
 enum ColumnType : std::uint8_t {
     tiny = 1,
@@ -209,7 +211,7 @@ bool read_rows(const RowsEvent& event, std::span<const Storage> storage, const L
         const auto left = bytes.rest().size();
         read_image(bytes, event.first_columns, storage, first);
         if (event.action == Action::update) read_image(bytes, event.second_columns, storage, second);
-        if (!bytes.ok() || bytes.rest().size() == left) return false;
+        if (!bytes.ok() || bytes.rest().size() == left || changes.size() >= most_changes) return false;
         add_row(first, storage, layout, changes);
         if (event.action == Action::update) {
             for (std::size_t i = 0; i < second.size(); ++i) second[i] = second[i].is_logged ? second[i] : first[i];

@@ -30,7 +30,7 @@ struct RowsEvent {
     std::string_view rows;
 };
 
-/// False if the event is not understood.
+/// False if the event is not understood, or there are too many changes to hold.
 [[nodiscard]] bool read_rows(const RowsEvent& event, std::span<const Storage> storage, const Layout& layout,
                              Changes& changes);
 

@@ -104,6 +104,7 @@ Expected<Changes> decode_canal(const Message& message, const std::vector<Table>&
 
     Changes changes;
     const auto* const rows = member(&root, "data");
+    const auto* const old_rows = member(&root, "old");
     if (!has_rows || element(rows, 0) == nullptr) {
         for_table(tables, database, name, [&](std::size_t table) { changes.push_back({table}); });
         if (!sql.empty()) add_statement(sql, database, tables, changes);
@@ -113,7 +114,7 @@ Expected<Changes> decode_canal(const Message& message, const std::vector<Table>&
         for (std::size_t i = 0; const auto* const row = element(rows, i); ++i) {
             changes.push_back(row_of(tables, table, [&](const auto& column) { return field_of(member(row, column)); }));
             // `old` has only the columns that changed.
-            const auto* const old = element(member(&root, "old"), i);
+            const auto* const old = element(old_rows, i);
             if (old == nullptr) continue;
             changes.push_back(row_of(tables, table, [&](const auto& column) {
                 return field_of(member(member(old, column) != nullptr ? old : row, column));

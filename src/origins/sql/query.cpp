@@ -101,7 +101,7 @@ struct Span {
 Span operand_around(const Tokens& tokens, int placeholder) {
     Span span{placeholder, placeholder};
     while (true) {
-        if (tokens.is(span.last + 1, {"::", "collate"})) {
+        if (tokens.is(span.last + 1, {"::", "collate"}) && tokens[span.last + 2].kind != Kind::symbol) {
             span.last += 2;
         } else if (tokens.is(span.first - 1, {"("}) && tokens.is(span.last + 1, {")"}) &&
                    (!tokens.is_name(span.first - 2) || tokens.is(span.first - 2, {"in"}))) {
@@ -159,6 +159,7 @@ std::string reporting_loose_matches(std::string_view query, const Tokens& tokens
         const auto comparison = comparison_around(tokens, at);
         if (!comparison) continue;
         const auto whole = tokens.text(comparison->whole.first, comparison->whole.last);
+        if (whole.begin() < copied) continue;  // It stands where the one before should have a type.
         const auto column = tokens.text(comparison->column.first, comparison->column.last);
         text.append(copied, whole.begin());
         text += fmt::format("({0} AND CASE WHEN {0} AND {1} THEN {2} ELSE TRUE END)", whole,
@@ -169,11 +170,11 @@ std::string reporting_loose_matches(std::string_view query, const Tokens& tokens
     return text.append(copied, query.end());
 }
 
-Statement render(std::string_view query, const Placeholders& placeholders, Dialect::Syntax syntax, std::size_t keys) {
+Statement render(std::string_view query, const Tokens& tokens, const Placeholders& placeholders, Dialect::Syntax syntax,
+                 std::size_t keys) {
     Statement statement{.keys = keys};
     const char* copied = query.begin();
-    const auto tokens = tokenize(query, syntax).value();
-    for (const auto& token : tokens) {
+    for (const auto& token : tokens.all) {
         if (token.kind != Kind::placeholder) continue;
         statement.text.append(copied, token.text.begin());
         for (std::size_t key = 0; key < keys; ++key) {
@@ -202,12 +203,15 @@ Expected<Query> Query::parse(std::string_view text, const KeyPattern& pattern, b
     Query query;
     if (!can_batch(tokens, placeholders, all_rows)) {
         const auto reporting = reporting_loose_matches(text, tokens, placeholders, dialect);
-        query.statements_.push_back(render(reporting, placeholders, dialect.syntax, 1));
+        // Repeating a part of a malformed query can change how the rest of it reads.
+        const Tokens rewritten{tokenize(reporting, dialect.syntax).value_or(std::vector<Token>())};
+        if (!find_fault(rewritten, placeholders)) return fail(Fault::input, "a cast or a collation is malformed");
+        query.statements_.push_back(render(reporting, rewritten, placeholders, dialect.syntax, 1));
         return query;
     }
     for (const std::size_t keys : {std::size_t{1}, paired_batch_limit, std::size_t{32}, usual_batch_limit}) {
         if (placeholders.size() > 1 && keys > paired_batch_limit) break;
-        query.statements_.push_back(render(text, placeholders, dialect.syntax, keys));
+        query.statements_.push_back(render(text, tokens, placeholders, dialect.syntax, keys));
     }
     return query;
 }

@@ -82,8 +82,9 @@ std::optional<Lexeme> read_quoted(std::string_view text, Syntax syntax) {
     }
     if (same_word(text.substr(0, 2), "e'")) return Lexeme{Kind::literal, quoted_length(text, 1, true)};
     if (first != '$') return std::nullopt;
-    const auto tag = text.substr(0, run_length(text, 1, is_name_letter) + 1);
-    if (tag.size() < 2 || !tag.ends_with('$')) return std::nullopt;
+    const auto in_tag = [](char letter) { return is_word_letter(letter) && letter != '$'; };
+    const auto tag = text.substr(0, run_length(text, 1, in_tag) + 1);
+    if (tag.size() < 2 || !tag.ends_with('$') || is_digit(tag[1])) return std::nullopt;
     return Lexeme{Kind::literal, length_through(text, tag, tag.size())};
 }
 
@@ -110,12 +111,12 @@ Lexeme read_token(std::string_view text, Syntax syntax, bool touches_operand) {
 }  // namespace
 
 Expected<std::vector<Token>> tokenize(std::string_view query, Syntax syntax) {
+    if (query.find('\0') != std::string_view::npos) return fail(Fault::input, "it holds a zero byte");
     std::vector<Token> tokens;
     int depth = 0;
     int brackets = 0;
     for (std::size_t at = 0; at < query.size();) {
         const auto rest = query.substr(at);
-        if (rest.front() == '\0') return fail(Fault::input, "it holds a zero byte");
         const auto skipped = static_cast<unsigned char>(rest.front()) <= ' ' ? 1 : comment_length(rest, syntax);
         if (skipped == unclosed) return fail(Fault::input, "a comment is not closed");
         at += skipped;
@@ -125,6 +126,7 @@ Expected<std::vector<Token>> tokenize(std::string_view query, Syntax syntax) {
         if (length == unclosed) return fail(Fault::input, "a quote is not closed");
         const auto text = rest.substr(0, length);
         if (text == ")") --depth;
+        if (depth < 0) break;
         tokens.push_back({kind, text, depth});
         if (text == "(") ++depth;
         if (text == "[" || text == "]") brackets += text == "[" ? 1 : -1;

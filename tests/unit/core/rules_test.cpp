@@ -101,6 +101,7 @@ TEST(KeyPattern, AgreesWithTryingEverySplit) {
 
 TEST(KeyPattern, AKeyMadeToBacktrackIsRefusedInLinearTime) {
     EXPECT_EQ(split("*:*:*:*:*:*:*:*:{id:int}", std::string(60'000, ':')), "no");
+    EXPECT_EQ(split("*1{:int}1{:int}1{:int}1{:int}1{:int}1{:int}1{:int}1{:int}x", std::string(2000, '1')), "no");
 }
 
 TEST(RuleSet, TheFirstMatchInTheDatabaseWinsAndSnowshedsOwnKeysMatchNone) {

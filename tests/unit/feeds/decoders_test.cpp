@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "base/random.hpp"
 #include "feeds/mysql/binlog.hpp"
 #include "feeds/mysql/statement.hpp"
 #include "feeds/postgres/pgoutput.hpp"
@@ -33,23 +32,6 @@ std::string little(std::uint64_t number, std::size_t size) {
 std::string big(std::uint64_t number, std::size_t size) {
     const auto bytes = little(number, size);
     return {bytes.rbegin(), bytes.rend()};
-}
-
-/// Cuts and flips the messages at random. The sanitizers and the standard library's checks are the judges.
-template <class Decode>
-void survives_damage(const Messages& sound, const Decode& decode) {
-    Random random(1);
-    for (int round = 0; round < 5000; ++round) {
-        auto messages = sound;
-        auto& victim = messages[random() % messages.size()];
-        for (auto flips = 1 + random() % 3; flips > 0; --flips)
-            victim[random() % victim.size()] = static_cast<char>(random());
-        if (random() % 4 == 0) victim.resize(random() % victim.size());
-        for (const auto& change : decode(messages)) {
-            ASSERT_EQ(change.table, 0U);
-            ASSERT_LE(change.fields.size(), 1U);
-        }
-    }
 }
 
 std::string event(int type, const std::string& body, std::uint64_t end = 0) {
@@ -118,10 +100,12 @@ TEST(Binlog, AStatementConcernsWhatItMayHaveChanged) {
     EXPECT_FALSE(mysql::Statement("DROP TABLE products").names("shop", "products", "staging"));
 }
 
-TEST(Binlog, SurvivesDamage) {
-    survives_damage({event(15, std::string(80, '\0')), event(162, "gtid"), table_map(), update, query("XA END 'a'"),
-                     event(167, little(5, 8) + "\2\3\3\x81\x09garbage"), event(4, little(4, 8) + "binlog.000002")},
-                    from_binlog);
+TEST(Binlog, AnEventGivesAtMostAMillionKeys) {
+    std::string rows;
+    for (int id = 0; id < 1'000'010; ++id) rows += "\1" + little(id, 3);
+    const auto changes = from_binlog({table_map(), event(23, little(5, 8) + "\2\3" + rows)});
+    EXPECT_EQ(changes.size(), 1'000'001U);
+    EXPECT_EQ(changes.back(), Change{0});
 }
 
 std::string relation(bool id_is_identity) {
@@ -163,12 +147,6 @@ TEST(Pgoutput, DoesNotMoveOnInsideATransaction) {
     EXPECT_EQ(decoder.place(), 60U);
 }
 
-TEST(Pgoutput, SurvivesDamage) {
-    survives_damage(
-        {relation(true), "U" + big(9, 4) + "O" + tuple("7") + "N" + tuple("8"), "T" + big(1, 4) + "\0"s + big(9, 4)},
-        from_pgoutput);
-}
-
 std::string debezium(const std::string& fields, std::string_view key = "") {
     const auto value = R"({"source": {"connector": "postgresql", "table": "products"}, )" + fields + "}";
     return ids(decode_debezium({key, value}, tables).value());
@@ -196,11 +174,6 @@ TEST(Canal, GivesOldAndNewKeysAndFollowsARename) {
         R"({"type": "RENAME", "database": "shop", "table": "old", "sql": "RENAME TABLE products TO old"})";
     EXPECT_EQ(ids(decode_canal({"", rename}, tables).value()), "all");
     EXPECT_FALSE(decode_canal({"", std::string(100'000, '[')}, tables));
-}
-
-TEST(Canal, SurvivesDamage) {
-    survives_damage({canal_update},
-                    [](const Messages& texts) { return decode_canal({"", texts[0]}, tables).value_or(Changes{}); });
 }
 
 }  // namespace

@@ -29,8 +29,8 @@ TEST(Query, ColonInAStringCommentOrCastIsNoPlaceholder) {
     for (const std::string other : {R"('it''s :a', 'x\' :a', ":a", `:a`)", "/* :a */ 1 # :a\n", "1 -- :a\n", "@x:=1"}) {
         EXPECT_EQ(rendered("SELECT " + other + ", 1--:id", Syntax::mysql), "SELECT " + other + ", 1--?");
     }
-    for (const std::string other : {R"('\', E'\' :a', ":a")", "$$ :a $$, $q$ $$ :a $q$", "/* /* */ :a */ 1 --:a\n",
-                                    "x::text, a[low:high], a[1:2], j ? 'k', j #> p"}) {
+    for (const std::string other : {R"('\', E'\' :a', ":a")", "$$ :a $$, $q$ $$ :a $q$, $é$ :a $é$",
+                                    "/* /* */ :a */ 1 --:a\n", "x::text, a[low:high], a[1:2], j ? 'k', j #> p"}) {
         EXPECT_EQ(rendered("SELECT " + other + ",:id::int", Syntax::postgres), "SELECT " + other + ", $1::int");
     }
     EXPECT_EQ(rendered(R"(SELECT '\', [:a], :id)", Syntax::sqlite), R"(SELECT '\', [:a], ?)");
@@ -46,6 +46,8 @@ TEST(Query, FaultsAreNamed) {
              {"SELECT :id, 'x", "quote is not closed"},
              {"SELECT :id /*", "comment is not closed"},
              {"SELECT (:id", "parenthesis"},
+             {"SELECT ) CAST(:id AS", "parenthesis"},
+             {{"SELECT :id, '\0'", 15}, "zero byte"},
              {" ", "must be a SELECT"},
          }) {
         EXPECT_THAT(rendered(query, Syntax::mysql), HasSubstr(fault));

@@ -193,9 +193,24 @@ TEST(ReplyScanner, FindsTheSameFramesHoweverTheyAreSplit) {
 }
 
 TEST(ReplyScanner, RefusesWhatIsNotAReply) {
-    for (const auto* input : {"HTTP/1.1 400\r\n", "\r\n", "$x\r\n", "$\r\n", "*-2\r\n", "%99999999999\r\n"}) {
+    for (const auto* input : {"HTTP/1.1 400\r\n", "\r\n", "$x\r\n", "$\r\n", "*-2\r\n", "%99999999999\r\n", "HTTP",
+                              "$111111111111", "$-0\r\n\r\n", "*01\r\n", "%-1\r\n", "=-1\r\n", "*0\r?", "$1\r\nabc"}) {
         EXPECT_THAT(scan(input), ElementsAre("malformed")) << input;
     }
+}
+
+TEST(ReplyScanner, OnlyBothBytesEndALine) {
+    EXPECT_THAT(scan("-ERR a\r +b\r\n:1\r\n", 1), ElementsAre("-ERR a\r +b\r\n", ":1\r\n"));
+}
+
+TEST(ReplyScanner, ALongLineIsScannedOnce) {
+    std::string input = "+" + std::string(1000, 'a');
+    ReplyScanner scanner;
+    ASSERT_EQ(scanner.scan(input), ReplyScanner::Status::incomplete);
+    input.replace(500, 2, "\r\n");  // A second look would find this.
+    input += "\r\n";
+    ASSERT_EQ(scanner.scan(input), ReplyScanner::Status::complete);
+    EXPECT_EQ(scanner.size(), input.size());
 }
 
 TEST(ReplyScanner, DeepNestingNeedsNoStack) {

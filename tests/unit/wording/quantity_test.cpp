@@ -45,6 +45,7 @@ TEST(Quantity, ReadsRangesSizesAndShares) {
     }
     for (const auto* text : {"12.5%", "12.5 %", "0.125"}) EXPECT_EQ(parse_share(text).value_or(0), 0.125) << text;
     EXPECT_EQ(format_share(*parse_share("7%")), "7%");
+    for (const auto* text : {"0%", "100%", "0.00001%", "12.345678%"}) EXPECT_EQ(format_share(*parse_share(text)), text);
 }
 
 TEST(Quantity, WhatIsPrintedReadsBack) {
