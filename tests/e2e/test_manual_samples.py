@@ -132,7 +132,7 @@ def commands_of(sample):
 
 def shape_of(output):
     """Its lines, without the figures, times and bars that differ from run to run."""
-    output = re.sub(r"(\d[\d,.]*( ?(ms|s|m|h)\b|[smh])? ?)+", "0 ", re.sub("[▁-█]", " ", output))
+    output = re.sub(r"(\d[\d,.]*( ?(ms|s|m|h)\b)? ?)+", "0 ", re.sub("[▁-█]", " ", output))
     return [" ".join(line.split()) for line in output.splitlines() if line.strip()]
 
 
@@ -191,6 +191,17 @@ def test_sql_is_accepted(sample, request):
     if sample != SCHEMA:
         server.sql("CREATE TABLE products (id INT PRIMARY KEY, name TEXT)", database=database)
     server.sql(sample.text, database=database)
+
+
+@for_each("acl")
+def test_a_user_with_these_rights_can_run_the_daemon(sample, serve, redis):
+    assert redis("ACL", "SETUSER", "shed", "on", ">secret", "~product:*", *sample.text.split()) == "OK"
+    daemon = serve('redis = "redis://shed:secret@127.0.0.1:6379"\n')
+    assert daemon.run("check").returncode == 0
+    with daemon.client(user="shed", password="secret") as client:
+        assert b"Product 42" in client("GET", "product:42") == eventually(lambda: redis("GET", "product:42"))
+        assert client("DEL", "product:42") == 1
+    assert redis("ACL", "LOG") == []
 
 
 @for_each("yaml")

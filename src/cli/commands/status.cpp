@@ -2,6 +2,7 @@
 #include <boost/json/parse.hpp>
 
 #include "cli/commands/admin_client.hpp"
+#include "wording/figures.hpp"
 #include "wording/key_text.hpp"
 #include "wording/quantity.hpp"
 
@@ -35,8 +36,7 @@ std::string amount(double count) {
 }
 
 std::string period(double seconds) {
-    const std::chrono::seconds whole(static_cast<std::int64_t>(seconds));
-    return format_duration(whole < 1h ? whole : std::chrono::floor<std::chrono::minutes>(whole));
+    return rough_time_text(scaled(1s, seconds));
 }
 
 /// Breaks long words between lines, at a space if there is one and never inside a character.

@@ -1,6 +1,7 @@
 #include "cli/daemon/explanation.hpp"
 
 #include "base/text.hpp"
+#include "wording/figures.hpp"
 #include "wording/key_text.hpp"
 #include "wording/quantity.hpp"
 
@@ -9,14 +10,9 @@ namespace {
 
 using State = Store::Found::State;
 
-std::string roughly(Duration duration) {
-    const auto exact = to_millis(std::chrono::abs(duration));
-    return format_duration(exact < 10s ? exact : std::chrono::round<std::chrono::seconds>(exact));
-}
-
 std::string freshness(const Rule& rule, Duration left) {
     if (rule.options.ttl.is_never() || left > std::chrono::years(10)) return "never expires";
-    return fmt::format("{} for {}", left < 0s ? "stale" : "fresh", roughly(left));
+    return fmt::format("{} for {}", left < 0s ? "stale" : "fresh", rough_time_text(std::chrono::abs(left)));
 }
 
 const Store::Found* found_in_redis(const Explanation& explanation) {
@@ -32,8 +28,8 @@ std::string memory_line(const Explanation& explanation) {
     if (!explanation.memory) return "nothing";
     const auto& copy = *explanation.memory;
     return fmt::format("{}, age {}, {}{}", copy.is_missing ? "a missing row" : fmt::format("{} bytes", copy.bytes),
-                       roughly(copy.age),
-                       copy.is_missing ? "remembered for " + roughly(std::max<Duration>(copy.fresh_for, 0s))
+                       rough_time_text(copy.age),
+                       copy.is_missing ? "remembered for " + rough_time_text(std::max<Duration>(copy.fresh_for, 0s))
                                        : freshness(*explanation.rule, copy.fresh_for),
                        copy.is_local ? ", on this node only" : "");
 }
@@ -42,7 +38,8 @@ std::string value_line(const Rule& rule, const Store::Found& found) {
     const auto size = found.bytes ? found.bytes->size() : 0;
     if (!found.time) return fmt::format("{} bytes, with no TTL", size);
     const auto left = *found.time - rule.window;
-    const auto age = is_of_known_age(rule, found) ? ", age at most " + roughly(rule.options.ttl.longest - left) : "";
+    const auto age =
+        is_of_known_age(rule, found) ? ", age at most " + rough_time_text(rule.options.ttl.longest - left) : "";
     return fmt::format("{} bytes{}, {}", size, age, freshness(rule, left));
 }
 
@@ -60,7 +57,7 @@ std::string redis_line(const Explanation& explanation) {
         case State::deleted:
             return "nothing: it was lately invalidated";
         case State::missing:
-            return "a missing row, remembered for " + roughly(found.time.value_or(0ms));
+            return "a missing row, remembered for " + rough_time_text(found.time.value_or(0ms));
         case State::failed:
             return "nothing: a load has just failed";
         default:
@@ -92,12 +89,12 @@ std::string after_miss(const Explanation& explanation, std::string_view why, boo
     const auto* const found = found_in_redis(explanation);
     if (rule.is_drop_in()) {
         if (explanation.nils_out == 0) return fmt::format("gets nil, for the application to fill: {}", why);
-        return fmt::format("waits up to {} for the application's fill: {}", roughly(rule.max_wait), why);
+        return fmt::format("waits up to {} for the application's fill: {}", format_duration(rule.max_wait), why);
     }
     const bool joins = !explanation.flight.empty() || (found != nullptr && found->state == State::leased);
     return fmt::format("{}: {}\n         after {} or a failure it gets {}",
                        joins ? "waits for the load that is under way" : "loads from the origin", why,
-                       roughly(rule.max_wait),
+                       format_duration(rule.max_wait),
                        has_stale_copy && rule.options.stale_if_error > 0ms ? "the stale value, within stale_if_error"
                        : rule.options.fallback                             ? "the fallback"
                                                                            : "-TRYAGAIN");

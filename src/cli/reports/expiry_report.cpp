@@ -18,19 +18,10 @@ std::string counted(std::uint64_t count, std::string_view one, std::string_view 
     return fmt::format("{} {}", count_text(count), count == 1 ? one : many);
 }
 
-/// In its two largest units.
-std::string rough(audit::Seconds time) {
-    const auto seconds = time.count();
-    if (time < 1min) return fmt::format("{}s", seconds);
-    if (time < 1h) return fmt::format("{}m {}s", seconds / 60, seconds % 60);
-    if (time < 24h) return fmt::format("{}h {}m", seconds / 3600, seconds / 60 % 60);
-    return fmt::format("{}d {}h", seconds / 86400, seconds / 3600 % 24);
-}
-
 std::string describe(const audit::Moment& moment, Millis scan_start) {
     const auto when = fmt::gmtime(std::chrono::floor<audit::Seconds>(scan_start + moment.start).count());
-    auto text = fmt::format("  In {}, at {:%Y-%m-%d %H:%M:%S} UTC\n    {} within {}s", rough(moment.start), when,
-                            counted(moment.keys, "key", "keys"), moment.length.count());
+    auto text = fmt::format("  In {}, at {:%Y-%m-%d %H:%M:%S} UTC\n    {} within {}s", rough_time_text(moment.start),
+                            when, counted(moment.keys, "key", "keys"), moment.length.count());
     text += moment.length > 1s ? fmt::format(", up to {} a second\n", count_text(moment.peak_per_second)) : "\n";
     for (const auto& share : moment.shares) {
         text += fmt::format("    {:>3.0f}%  {}\n",

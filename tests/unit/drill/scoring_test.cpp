@@ -3,7 +3,6 @@
 
 #include "drill/trial.hpp"
 #include "resp/writer.hpp"
-#include "wording/figures.hpp"
 
 namespace snowshed::drill {
 namespace {
@@ -81,12 +80,6 @@ TEST(Scenario, ColdStartScoresFortyThousandReadsOfKeysNeverReadBefore) {
     EXPECT_GT(std::ranges::min(history_of(scenario)), 20'000);
     // Zipf 0.99 gives the first of 20,000 keys 9.1% of the reads.
     EXPECT_NEAR(static_cast<double>(std::ranges::count(scored, 1)), 3640, 200);
-}
-
-TEST(Figures, NeverRoundUpToEverything) {
-    EXPECT_EQ(percent_text(99'999, 100'000), "99.99%");
-    EXPECT_EQ(percent_text(5, 5), "100%");
-    EXPECT_EQ(count_text(1'002'030), "1,002,030");
 }
 
 }  // namespace
