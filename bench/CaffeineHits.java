@@ -1,12 +1,15 @@
 // Hits in Caffeine, bounded by size and with expiry: the counterpart of library.cpp.
 //
-//     java -cp caffeine.jar CaffeineHits.java pool|inline
+//     java -cp caffeine.jar CaffeineHits.java get|text|pair|callback|many pool|inline
 
+import com.github.benmanes.caffeine.cache.AsyncLoadingCache;
+import com.github.benmanes.caffeine.cache.CacheLoader;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.Locale;
 import java.util.Scanner;
 import java.util.SplittableRandom;
@@ -17,45 +20,91 @@ public final class CaffeineHits {
     private static final int KEY_COUNT = 100_000;
     private static final int DRAW_COUNT = 1 << 20;
     private static final int READS_PER_CLOCK_CHECK = 4096;
+    private static final int MANY = 64;
+    private static final double HOT_SHARE = 0.8;
+
+    private record Pair(long first, long second) {
+        // A record's own hash would give these keys only 31,000 values.
+        @Override
+        public int hashCode() {
+            return Long.hashCode(first * 101 + second);
+        }
+    }
+
+    // Keys are made once, and are the very objects that the cache holds: a read does not allocate, hash a string or
+    // call equals.
+    private record Draws(int[] ids, Object[] keys) {}
 
     private final AtomicLong loadedKeys = new AtomicLong();
-    private final LoadingCache<Long, Long> cache;
-    // Boxed once, and the very objects that the cache holds: a read neither allocates nor calls equals.
-    private final Long[] draws = new Long[DRAW_COUNT];
+    private final String form;
+    private final AsyncLoadingCache<Object, Long> futures;
+    private final LoadingCache<Object, Long> cache;
+    private final Draws zipf = new Draws(new int[DRAW_COUNT], new Object[DRAW_COUNT]);
+    private final Draws hot = new Draws(new int[DRAW_COUNT], new Object[DRAW_COUNT]);
 
-    private CaffeineHits(boolean inline) {
-        var builder = Caffeine.newBuilder().maximumSize(2 * KEY_COUNT).expireAfterWrite(10, TimeUnit.HOURS);
-        if (inline) builder.executor(Runnable::run);
-        cache = builder.build(id -> {
-            loadedKeys.incrementAndGet();
-            return -id;
-        });
-
-        var keys = new Long[KEY_COUNT];
+    private CaffeineHits(String form, boolean inline) {
+        this.form = form;
+        var rows = new HashMap<Object, Long>();
+        var keys = new Object[KEY_COUNT];
         var reach = new double[KEY_COUNT];
         double total = 0;
         for (int i = 0; i < KEY_COUNT; i++) {
-            keys[i] = i + 1L;
-            cache.get(keys[i]);
-            reach[i] = total += Math.pow(i + 1, -0.99);
+            long id = i + 1;
+            keys[i] = switch (form) {
+                case "text" -> "sku-" + id;
+                case "pair" -> new Pair(id / 100, id % 100);
+                default -> id;
+            };
+            rows.put(keys[i], -id);
+            reach[i] = total += Math.pow(id, -0.99);
         }
+
+        var builder = Caffeine.newBuilder().maximumSize(2 * KEY_COUNT).expireAfterWrite(10, TimeUnit.HOURS);
+        if (inline) builder.executor(Runnable::run);
+        CacheLoader<Object, Long> load = key -> {
+            loadedKeys.incrementAndGet();
+            return rows.get(key);
+        };
+        futures = form.equals("callback") ? builder.buildAsync(load) : null;
+        cache = futures != null ? futures.synchronous() : builder.build(load);
+        for (var key : keys) cache.get(key);
+        rows.clear();
+
         var random = new SplittableRandom(1);
         for (int i = 0; i < DRAW_COUNT; i++) {
             int found = Arrays.binarySearch(reach, random.nextDouble() * total);
-            draws[i] = keys[found < 0 ? -found - 1 : found];
+            zipf.ids[i] = (found < 0 ? -found - 1 : found) + 1;
+            hot.ids[i] = random.nextDouble() < HOT_SHARE ? 1 : zipf.ids[i];
+            zipf.keys[i] = keys[zipf.ids[i] - 1];
+            hot.keys[i] = keys[hot.ids[i] - 1];
         }
         System.gc();
     }
 
+    private static void check(long value, int id) {
+        if (value != -id) throw new IllegalStateException("a wrong value for key " + id);
+    }
+
     // A method of its own, so that it is compiled whole and not only on the stack.
-    private void readSome(long first) {
-        for (int i = 0; i < READS_PER_CLOCK_CHECK; i++) {
-            Long id = draws[(int) (first + i) & (DRAW_COUNT - 1)];
-            if (cache.get(id) != -id) throw new IllegalStateException("a wrong value for key " + id);
+    private void readSome(Draws draws, int first) {
+        int end = first + READS_PER_CLOCK_CHECK;
+        if (futures != null) {
+            for (int i = first; i < end; i++) {
+                int id = draws.ids[i];
+                futures.get(draws.keys[i]).thenAccept(value -> check(value, id)).join();
+            }
+        } else if (form.equals("many")) {
+            for (int start = first; start < end; start += MANY) {
+                var values = cache.getAll(Arrays.asList(draws.keys).subList(start, start + MANY));
+                for (int i = start; i < start + MANY; i++) check(values.get(draws.keys[i]), draws.ids[i]);
+            }
+        } else {
+            for (int i = first; i < end; i++) check(cache.get(draws.keys[i]), draws.ids[i]);
         }
     }
 
-    private String measure(int threads, double seconds) throws InterruptedException {
+    private String measure(String shape, int threads, double seconds) throws InterruptedException {
+        var draws = shape.equals("hot") ? hot : zipf;
         var system = (OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
         var reads = new AtomicLong();
         var readers = new Thread[threads];
@@ -65,7 +114,9 @@ public final class CaffeineHits {
             long first = (long) i * DRAW_COUNT / threads;
             readers[i] = new Thread(() -> {
                 long at = first;
-                for (; System.nanoTime() - start < seconds * 1e9; at += READS_PER_CLOCK_CHECK) readSome(at);
+                for (; System.nanoTime() - start < seconds * 1e9; at += READS_PER_CLOCK_CHECK) {
+                    readSome(draws, (int) (at % DRAW_COUNT));
+                }
                 reads.addAndGet(at - first);
             });
             readers[i].start();
@@ -81,8 +132,8 @@ public final class CaffeineHits {
             error.printStackTrace();
             System.exit(1);
         });
-        var hits = new CaffeineHits(words[0].equals("inline"));
+        var hits = new CaffeineHits(words[0], words[1].equals("inline"));
         var input = new Scanner(System.in).useLocale(Locale.ROOT);
-        while (input.hasNext()) System.out.println(hits.measure(input.nextInt(), input.nextDouble()));
+        while (input.hasNext()) System.out.println(hits.measure(input.next(), input.nextInt(), input.nextDouble()));
     }
 }

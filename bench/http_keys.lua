@@ -1,12 +1,12 @@
--- For wrk: asks for keys at random among the first ARGS[1], and ends with a line of JSON.
+-- For wrk: asks for keys at random from ARGS[1] to ARGS[2], and ends with a line of JSON.
 local requests = {}
 
 function init(args)
-    for key = 1, tonumber(args[1]) do
-        requests[key] = wrk.format("GET", "/keys/bench:" .. (key - 1))
+    for key = tonumber(args[1]), tonumber(args[2]) do
+        table.insert(requests, wrk.format("GET", "/keys/bench:" .. key))
     end
     -- Without a function to call for every request, wrk is faster.
-    wrk.path = "/keys/bench:0"
+    wrk.path = "/keys/bench:" .. args[1]
     if #requests > 1 then
         request = function() return requests[math.random(#requests)] end
     end

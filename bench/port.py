@@ -87,6 +87,12 @@ def newest_programs() -> dict[str, Path | None]:
     return found
 
 
+def read_through_rule(folder: Path) -> str:
+    with closing(sqlite3.connect(folder / "empty.db")) as database:
+        database.execute("CREATE TABLE items (id INTEGER PRIMARY KEY, body TEXT)")
+    return READ_THROUGH.format(database=folder / "empty.db")
+
+
 class Stage(ExitStack):
     """Starts servers, each on its core, and ends them all."""
 
@@ -109,9 +115,7 @@ class Stage(ExitStack):
         return pin(self.enter_context(Daemon(rules, redis, threads=1, **settings)))
 
     def daemon_of_each_mode(self, redis: Any, **settings: Any) -> dict[str, Any]:
-        with closing(sqlite3.connect(redis.folder / "empty.db")) as database:
-            database.execute("CREATE TABLE items (id INTEGER PRIMARY KEY, body TEXT)")
-        rules = {"read-through": READ_THROUGH.format(database=redis.folder / "empty.db"), "drop-in": DROP_IN}
+        rules = {"read-through": read_through_rule(redis.folder), "drop-in": DROP_IN}
         return {name: self.daemon(rule, redis, **settings) for name, rule in rules.items()}
 
     def twemproxy(self, *servers: Any) -> Any:

@@ -23,7 +23,8 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="3 rounds of 0.2 s")
     parser.add_argument("--hold", type=float, metavar="SECONDS",
                         help="print a contender's process id and keep it under load, for a profiler")
-    parser.add_argument("--contender", default="", metavar="NAME", help="whom --hold loads (default: Snowshed)")
+    parser.add_argument("--contender", default="", metavar="NAME",
+                        help="whom --hold loads (default: Snowshed); in the drill, the one cache beside read-through")
     parser.add_argument("--perf", type=Path, metavar="FILE", help="with --hold: run `perf record` into this file")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every measurement here")
     options = parser.parse_args()

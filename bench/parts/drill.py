@@ -37,13 +37,17 @@ def fewer_queries(times: float) -> Goal:
     return Goal("times fewer queries", ratio("queries"), times)
 
 
+def lower_p99(times: float) -> Goal:
+    return Goal("times lower p99", ratio("p99_seconds"), times)
+
+
 def at_most(what: str, name: str, bound: float) -> Goal:
     return Goal(what, lambda ours, _: float("inf" if ours[name] is None else ours[name]), bound, is_ceiling=True)
 
 
 GOALS = {
-    "cold-start": [fewer_queries(5), Goal("times lower p99", ratio("p99_seconds"), 5), answered(99.9)],
-    "all-expire": [answered(99.9)],
+    "cold-start": [fewer_queries(8), lower_p99(5), answered(99.9)],
+    "all-expire": [fewer_queries(8), lower_p99(1), answered(99.9)],
     "hot-deleted": [answered(99.9)],
     "hot-key": [answered(99.9)],
     "redis-killed": [fewer_queries(2), answered(99.9)],
@@ -62,9 +66,11 @@ def run(contest: Contest) -> None:
     names = [name for name in GOALS if contest.wants(name)]
     if not names or contest.options.hold:
         return
+    peer = contest.options.contender
+    only = ["--only", "read-through", "--only", peer] if peer else []
     print(flush=True)
     with tempfile.NamedTemporaryFile("r") as file:
-        subprocess.run([BINARY, "drill", *names, *["--quick"] * contest.options.quick, "--json", file.name,
+        subprocess.run([BINARY, "drill", *names, *["--quick"] * contest.options.quick, *only, "--json", file.name,
                         "--peer", BENCH / "bentocache/bentocache.mjs"], check=True)
         scenarios = json.load(file)["scenarios"]
     print()

@@ -4,17 +4,27 @@ import json
 import resource
 import sqlite3
 import subprocess
-import time
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from contest import Contender, Contest, Sample
+from figures import cpu_seconds
 from rig import BENCH, LOAD_CORE, SERVER_CORE, Daemon, Process, Redis, eventually, free_port, pin
 
-KEYS_BY_CELL = {"http-one-key": 1, "http-many-keys": 5000}
-VALUE = b"v" * 256
+
+class Cell(NamedTuple):
+    ids: range
+    value_bytes: int
+    has_targets: bool = False
+
+
+CELLS = {
+    "http-one-key": Cell(range(1), 256, True),
+    "http-many-keys": Cell(range(5000), 256, True),
+    "http-64k": Cell(range(5000, 5200), 64 << 10),
+    "http-1m": Cell(range(6000, 6020), 1 << 20),
+}
 
 RULE = """
 [origin.items]
@@ -35,17 +45,21 @@ http {{
     open_file_cache max=20000 inactive=1h; open_file_cache_valid 1h;
     client_body_temp_path a; proxy_temp_path b; fastcgi_temp_path c; uwsgi_temp_path d; scgi_temp_path e;
     proxy_cache_path cache keys_zone=values:16m inactive=1h;
-    server {{ listen 127.0.0.1:{port}; location / {{ {location} }} }}
+    server {{
+        listen 127.0.0.1:{port};
+        location / {{ {location} }}
+        location ~ :[56]...$ {{ sendfile on; tcp_nopush on; {location} }}  # the large values
+    }}
 }}
 """
 
 
-def fetch(port: int, keys: int) -> bool:
+def fetch(port: int, cell: Cell) -> bool:
     """Reads every key, which warms whatever is at that port."""
     with closing(HTTPConnection("127.0.0.1", port, timeout=20)) as connection:
-        for key in range(keys):
+        for key in cell.ids:
             connection.request("GET", f"/keys/bench:{key}")
-            assert connection.getresponse().read() == VALUE
+            assert connection.getresponse().read() == b"v" * cell.value_bytes
     return True
 
 
@@ -65,17 +79,10 @@ def start_varnish(stack: ExitStack, backend: int) -> Any:
     return varnish
 
 
-def cpu_seconds(pid: int) -> float:
-    """Of a process and its living children."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    # The clock ids that clock_getcpuclockid(3) gives on Linux.
-    return sum(time.clock_gettime((~each << 3) | 2) for each in [pid, *map(int, children)])
-
-
-def contender(name: str, pid: int, port: int, keys: int, target: float | None = None) -> Contender:
+def contender(name: str, pid: int, port: int, cell: Cell, target: float | None = None) -> Contender:
     def measure(seconds: float) -> Sample:
         command = ["taskset", "--cpu-list", LOAD_CORE, "wrk", "-t1", "-c50", f"-d{max(round(seconds), 1)}s",
-                   "-s", BENCH / "http_keys.lua", f"http://127.0.0.1:{port}", "--", keys]
+                   "-s", BENCH / "http_keys.lua", f"http://127.0.0.1:{port}", "--", cell.ids[0], cell.ids[-1]]
         before, load_before = cpu_seconds(pid), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         output = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
         summary = json.loads(output.splitlines()[-1])
@@ -84,33 +91,33 @@ def contender(name: str, pid: int, port: int, keys: int, target: float | None = 
         return Sample(summary["requests"], summary["seconds"], cpu_seconds(pid) - before,
                       sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - load_before)
 
-    eventually(lambda: fetch(port, keys))
-    return Contender(name, pid, measure, target)
+    eventually(lambda: fetch(port, cell))
+    return Contender(name, pid, measure, target if cell.has_targets else None)
 
 
 def run(contest: Contest) -> None:
-    cells = {name: keys for name, keys in KEYS_BY_CELL.items() if contest.wants(name)}
+    cells = {name: cell for name, cell in CELLS.items() if contest.wants(name)}
     if not cells:
         return
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with ExitStack() as stack:
         redis = pin(stack.enter_context(Redis()), LOAD_CORE)
-        ids = range(max(cells.values()))
+        values = {key: "v" * cell.value_bytes for cell in cells.values() for key in cell.ids}
         with closing(sqlite3.connect(redis.folder / "items.db")) as database, database:
             database.execute("CREATE TABLE items (id INTEGER PRIMARY KEY, body TEXT)")
-            database.executemany("INSERT INTO items VALUES (?, ?)", [(key, VALUE.decode()) for key in ids])
+            database.executemany("INSERT INTO items VALUES (?, ?)", values.items())
         (redis.folder / "keys").mkdir()
-        for key in ids:
-            (redis.folder / f"keys/bench:{key}").write_bytes(VALUE)
+        for key, value in values.items():
+            (redis.folder / f"keys/bench:{key}").write_text(value)
 
         daemon = pin(stack.enter_context(Daemon(RULE.format(database=redis.folder / "items.db"), redis, http=True,
                                                 threads=1)))
         peers = [
-            ("Varnish", start_varnish(stack, daemon.http_port), 2.0),
+            ("Varnish", start_varnish(stack, daemon.http_port), 2.3),
             ("nginx cache", start_nginx(stack, f"proxy_pass http://127.0.0.1:{daemon.http_port}; proxy_cache values;"),
-             1.1),
-            ("nginx files", start_nginx(stack, f"root {redis.folder};"), 1.1),
+             1.2),
+            ("nginx files", start_nginx(stack, f"root {redis.folder};"), 1.2),
         ]
-        for name, keys in cells.items():
-            contest.compare(name, [contender("Snowshed", daemon.pid, daemon.http_port, keys)],
-                            [contender(peer, server.pid, server.port, keys, target) for peer, server, target in peers])
+        for name, cell in cells.items():
+            contest.compare(name, [contender("Snowshed", daemon.pid, daemon.http_port, cell)],
+                            [contender(peer, server.pid, server.port, cell, target) for peer, server, target in peers])

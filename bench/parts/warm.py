@@ -3,23 +3,21 @@ import gc
 import itertools
 import os
 import re
-import socket
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from contest import Contest
-from rig import LOAD_CORE, SERVER_CORE, Certificates, Daemon, MariaDb, Redis, encode, eventually, pin
+from figures import resident_bytes, show
+from foreground import VALUE, Foreground
+from rig import LOAD_CORE, SERVER_CORE, Certificates, Daemon, MariaDb, Redis, pin
 
 CELLS = {"warm-100k": 100_000, "warm-1m": 1_000_000, "warm-1m-apart": 1_000_000}
 MAX_CONCURRENCY = 8
 MAX_RATE = 1000
 READS_A_SECOND = 1000
-PAGES = 100
-VALUE = b"x" * 100
 
 TABLES = """
 [origin.shop]
@@ -42,37 +40,6 @@ query = "SELECT id, body FROM products WHERE id IN (:id)"
 value = "body"
 ttl = "1h"
 """
-
-
-class Foreground:
-    """Evenly spaced reads of keys in memory, over enough connections to reach every thread of the daemon."""
-
-    def __init__(self, stack: ExitStack, port: int) -> None:
-        connections = [stack.enter_context(eventually(lambda: socket.create_connection(("127.0.0.1", port))))
-                       for _ in range(8)]
-        self._turns = zip(itertools.cycle(connections),
-                          itertools.cycle(encode("GET", f"page:{id + 1}") for id in range(PAGES)))
-        for _ in range(PAGES):
-            self._read()
-
-    def until(self, is_over: Callable[[], bool]) -> dict[str, float]:
-        """Latency counts from when a read was due, so a stall counts against every read that it holds up."""
-        latencies: list[float] = []
-        start = time.monotonic()
-        while True:
-            due = start + (len(latencies) + 1) / READS_A_SECOND
-            time.sleep(max(0.0, due - time.monotonic()))
-            self._read()
-            latencies.append(time.monotonic() - due)
-            if len(latencies) % 100 == 0 and is_over():
-                latencies.sort()
-                return {f"p{percent}_seconds": latencies[len(latencies) * percent // 100] for percent in (50, 99)}
-
-    def _read(self) -> None:
-        connection, request = next(self._turns)
-        connection.sendall(request)
-        if (reply := connection.recv(4096)) != b"$%d\r\n%b\r\n" % (len(VALUE), VALUE):
-            raise RuntimeError(f"a wrong reply: {reply!r}")
 
 
 def most_at_once(spans: list[tuple[float, float]]) -> int:
@@ -109,13 +76,13 @@ def measure(database: Any, count: int, apart: bool) -> dict[str, Any]:
         tables = TABLES.format(url=database.url(), max_concurrency=MAX_CONCURRENCY, max_rate=MAX_RATE, count=count)
         start = time.monotonic()
         daemon = stack.enter_context(Daemon(tables, redis, wait=False, threads=None))
-        foreground = Foreground(stack, daemon.port)
+        foreground = Foreground(stack, daemon.port, READS_A_SECOND)
         if apart:
             set_apart(stack, daemon, redis, database)
         during = foreground.until(lambda: ": done" in daemon.log() or time.monotonic() > start + 180)
         seconds = time.monotonic() - start
         after = foreground.until(lambda: time.monotonic() > start + seconds + 3)
-        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[0]
+        peak = resident_bytes(daemon.pid, peak=True)
         stored = redis("EVAL", "return #redis.call('KEYS', 'product:*')", 0)
     spans = [(float(begin), float(begin + length)) for begin, length in database.sql(
         "SELECT UNIX_TIMESTAMP(start_time), TIME_TO_SEC(query_time) FROM mysql.slow_log "
@@ -123,12 +90,7 @@ def measure(database: Any, count: int, apart: bool) -> dict[str, Any]:
     return {"keys": count, "stored": stored, "seconds": seconds, "queries": len(spans),
             "most_running": most_at_once(spans),
             "most_in_a_second": most_at_once([(begin, begin + 1) for begin, _ in spans]),
-            "during": during, "after": after, "peak_memory_bytes": int(peak) * 1024}
-
-
-def show(cell: str, figure: float, what: str, ceiling: float | None = None) -> None:
-    target = "" if ceiling is None else f"target at most {ceiling:g} {'met' if figure <= ceiling else 'MISSED'}"
-    print(f"{cell:15}{figure:9,.5g} {what:34}{target}".rstrip(), flush=True)
+            "during": during, "after": after, "peak_memory_bytes": peak}
 
 
 def run(contest: Contest) -> None:

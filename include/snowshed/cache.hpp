@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <ranges>
 #include <snowshed/codec.hpp>
@@ -32,7 +33,8 @@ public:
 private:
     template <class, class>
     friend class Cache;
-    Result(detail::RawCache& cache, auto key) : raw_(cache.get(key)) {}
+    Result(detail::RawCache& cache, auto key) : raw_(cache.peek(key)) {}
+    [[nodiscard]] bool is_answer() const { return outcome() != detail::RawCache::not_in_memory; }
 
     detail::RawResult raw_;
 };
@@ -46,38 +48,42 @@ public:
 
     /// Waits at most `max_wait`. A hit takes no lock and does not allocate.
     [[nodiscard]] Result<Value> get(const Key& key) const {
-        if constexpr (detail::Numbered<Key>) {
-            return Result<Value>(*raw_, std::int64_t{key});
-        } else {
-            return Result<Value>(*raw_, Text(key).parts());
+        auto result = peek(key);
+        if (!result.is_answer()) [[unlikely]] {
+            read_misses({&key, 1}, {&result, 1});
         }
+        return result;
     }
 
     /// Never blocks. A hit calls back at once, on this thread; anything else later, on the Shield's one callback
     /// thread, where a slow callback delays the next. The callback takes a `Result<Value>` and may be move-only.
     template <std::invocable<Result<Value>> Callback>
     void get(const Key& key, Callback callback) const {
-        const Text text(key);
-        if (detail::RawResult hit; raw_->peek(text.parts(), hit)) {
-            callback(Result<Value>(std::move(hit)));
+        if (auto hit = peek(key); hit.is_answer()) [[likely]] {
+            callback(std::move(hit));
             return;
         }
-        raw_->start(text.parts(), [kept = std::make_shared<Callback>(std::move(callback))](detail::RawResult raw) {
+        raw_->start(Text(key).parts(), [kept = std::make_shared<Callback>(std::move(callback))](detail::RawResult raw) {
             (*kept)(Result<Value>(std::move(raw)));
         });
     }
 
     /// One result for each key, in order. The misses are loaded together, within one `max_wait`.
     [[nodiscard]] std::vector<Result<Value>> get_many(std::span<const Key> keys) const {
-        std::deque<Text> texts;
-        std::vector<std::string_view> parts;
-        parts.reserve(keys.size() * Text::size);
-        for (const auto& key : keys) {
-            for (const auto part : texts.emplace_back(key).parts()) parts.push_back(part);
-        }
         std::vector<Result<Value>> results;
         results.reserve(keys.size());
-        for (auto& raw : raw_->get_many(parts, keys.size())) results.emplace_back(std::move(raw));
+        bool has_misses = false;
+        for (auto rest = keys; !rest.empty();) {
+            const auto some = rest.first(std::min(rest.size(), prefetched_at_once));
+            rest = rest.subspan(some.size());
+            if constexpr (detail::Numbered<Key>) {
+                std::array<std::int64_t, prefetched_at_once> numbers{};
+                std::ranges::copy(some, numbers.begin());
+                raw_->prefetch({numbers.data(), some.size()});
+            }
+            for (const auto& key : some) has_misses |= !results.emplace_back(peek(key)).is_answer();
+        }
+        if (has_misses) read_misses(keys, results);
         return results;
     }
 
@@ -117,6 +123,30 @@ public:
 
 private:
     using Text = detail::KeyText<Key>;
+    static constexpr std::size_t prefetched_at_once = 32;
+
+    [[nodiscard]] Result<Value> peek(const Key& key) const {
+        if constexpr (detail::Numbered<Key>) {
+            return Result<Value>(*raw_, std::int64_t{key});
+        } else if constexpr (std::same_as<Key, std::string>) {
+            return Result<Value>(*raw_, std::string_view(key));
+        } else {
+            return Result<Value>(*raw_, Text(key).parts());
+        }
+    }
+
+    [[gnu::noinline]] void read_misses(std::span<const Key> keys, std::span<Result<Value>> results) const {
+        std::deque<Text> texts;
+        std::vector<std::string_view> parts;
+        for (std::size_t i = 0; i < keys.size(); ++i) {
+            if (results[i].is_answer()) continue;
+            for (const auto part : texts.emplace_back(keys[i]).parts()) parts.push_back(part);
+        }
+        auto answers = raw_->read(parts, texts.size());
+        for (auto next = answers.begin(); auto& result : results) {
+            if (!result.is_answer()) result.raw_ = std::move(*next++);
+        }
+    }
 
     std::shared_ptr<detail::RawCache> raw_;
 };

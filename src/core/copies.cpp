@@ -141,8 +141,25 @@ void Copies::forget_prefix(KeyView prefix) {
     });
 }
 
-void Copies::forget_disowned() {
-    forget_if([&](const Entry& entry) { return !rules_.still_owns(rules_[entry.rule()], entry.key()); });
+void Copies::forget_disowned(std::span<const Rule* const> before) {
+    // Matching every key again takes long, so it is left to the rules that have gone or have a new rival ahead.
+    std::vector<std::size_t> was_at(rules_.made(), before.size());
+    std::vector<bool> is_suspect(rules_.made());
+    for (std::size_t at = 0; at < before.size(); ++at) {
+        was_at[before[at]->index] = at;
+        is_suspect[before[at]->index] = true;
+    }
+    const auto after = rules_.all();
+    for (std::size_t at = 0; at < after.size(); ++at) {
+        const auto& rule = *after[at];
+        is_suspect[rule.index] = std::ranges::any_of(after.first(at), [&](const Rule* rival) {
+            return was_at[rival->index] > was_at[rule.index] && rival->overlaps({rule.db, rule.pattern.prefix()});
+        });
+    }
+    if (std::ranges::count(is_suspect, true) == 0) return;
+    forget_if([&](const Entry& entry) {
+        return is_suspect[entry.rule()] && !rules_.still_owns(rules_[entry.rule()], entry.key());
+    });
 }
 
 void Copies::forget_if(const std::function<bool(const Entry&)>& is_doomed) {

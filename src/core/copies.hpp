@@ -61,8 +61,8 @@ public:
     /// Says whether there was a value that could have been served.
     bool forget(KeyView key);
     void forget_prefix(KeyView prefix);
-    /// After a reload.
-    void forget_disowned();
+    /// After a reload, with the rules that were in force before it.
+    void forget_disowned(std::span<const Rule* const> before);
     void erase(const Entry& entry);
 
     /// A read that memory could not answer.

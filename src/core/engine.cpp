@@ -140,13 +140,14 @@ Expected<void> Engine::replace_rules(std::vector<std::variant<const Rule*, RuleS
     for (auto& rule : rules)
         order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule)))
                                      : std::get<const Rule*>(rule));
-    for (const auto* const old : rules_.all()) {
+    const auto before = rules_.all();
+    for (const auto* const old : before) {
         if (old->origin && std::ranges::count(order, old) == 0)
             parts_->context.budgets[*old->origin].forget(old->index);
     }
     parts_->context.rules.replace(order);
     parts_->flights.overtake_disowned();
-    parts_->context.copies.forget_disowned();
+    parts_->context.copies.forget_disowned(before);
     for (const auto* const rule : order) parts_->check_window(*rule);
     on_rules_changed();
     return {};

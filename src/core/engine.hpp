@@ -62,6 +62,7 @@ public:
 
     [[nodiscard]] const RuleSet& rules() const { return rules_; }
     [[nodiscard]] std::uint64_t hash(KeyView key) const { return copies_.memory().hash(key); }
+    [[nodiscard]] const KeyHash& hasher() const { return copies_.memory().hasher(); }
     /// For prefetching.
     [[nodiscard]] const Index& index() const { return copies_.memory().index(); }
 
@@ -71,12 +72,13 @@ public:
                              bool takes_early_nil = false) {
         return with_refresh_begun(copies_.recall(key, key_hash, late, takes_early_nil));
     }
-    /// For a numbered rule.
-    [[nodiscard, gnu::always_inline]] Hit recall(const Pin& /*pin*/, const Rule& rule, std::int64_t number) {
-        const auto key_hash = copies_.memory().hasher().of_number(rule.index, number);
+    /// For a rule with one part: a number if the rule is numbered, and otherwise text.
+    template <class Part>
+    [[nodiscard, gnu::always_inline]] Hit recall(const Pin& /*pin*/, const Rule& rule, Part part) {
+        const auto key_hash = hasher().of_part(rule.index, part);
         index().prefetch_word(key_hash);
         const auto late = now_or_later();
-        return with_refresh_begun(copies_.recall(index().find(rule.index, number, key_hash), key_hash, late, false));
+        return with_refresh_begun(copies_.recall(index().find(rule, part, key_hash), key_hash, late, false));
     }
     [[nodiscard]] Hit recall(const Pin& pin, KeyView key) { return recall(pin, key.name, hash(key), now_or_later()); }
 

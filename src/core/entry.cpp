@@ -1,9 +1,36 @@
 #include "core/entry.hpp"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <new>
 
+#include "base/text.hpp"
+
 namespace snowshed {
+namespace {
+
+using KeptDigest = std::atomic<std::uint64_t>;
+
+constexpr std::size_t rounded_up(std::size_t size, std::size_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
+constexpr bool keeps_digest(std::size_t value_size) {
+    return value_size >= 1024;
+}
+
+/// From the header on.
+constexpr std::size_t entry_size(std::size_t key_size, std::size_t value_size) {
+    const auto size = sizeof(Entry) + key_size + value_size;
+    return keeps_digest(value_size) ? rounded_up(size, alignof(KeptDigest)) + sizeof(KeptDigest) : size;
+}
+
+}  // namespace
+
+std::uint64_t digest_of(std::string_view value) {
+    return XXH3_64bits(value.data(), value.size());
+}
 
 Entry* Entry::make(const Rule& rule, std::string_view key, std::uint32_t hash, const Copy& copy, unsigned flags) {
     const auto value = copy.bytes ? std::string_view(*copy.bytes) : std::string_view();
@@ -12,8 +39,11 @@ Entry* Entry::make(const Rule& rule, std::string_view key, std::uint32_t hash, c
     if (rule.typed) flags |= typed;
 
     const auto before = (flags & typed) != 0 ? sizeof(Decoded) : 0;
-    auto* const block = static_cast<char*>(::operator new(before + sizeof(Entry) + key.size() + value.size()));
-    if (before != 0) new (block) Decoded{.number = rule.is_numbered() ? rule.number_of(key) : 0};
+    const auto size = before + entry_size(key.size(), value.size());
+    auto* const block = static_cast<char*>(::operator new(size));
+    if (keeps_digest(value.size())) new (block + size - sizeof(KeptDigest)) KeptDigest(0);
+    if (before != 0)
+        new (block) Decoded{.number = rule.is_numbered() ? parse_integer(rule.part_of(key)).value_or(0) : 0};
     auto* const entry = new (block + before) Entry();
     entry->fresh_until_ = copy.validity.fresh_until;
     entry->born_ =
@@ -23,7 +53,7 @@ Entry* Entry::make(const Rule& rule, std::string_view key, std::uint32_t hash, c
     entry->key_size_ = static_cast<std::uint16_t>(key.size());
     entry->rule_ = rule.index;
     entry->contact_ = copy.validity.contact;
-    entry->flags_ = static_cast<std::uint8_t>(flags);
+    entry->flags_.store(static_cast<std::uint8_t>(flags), std::memory_order_relaxed);
     std::ranges::copy(value, std::ranges::copy(key, block + before + sizeof(Entry)).out);
     return entry;
 }
@@ -41,11 +71,27 @@ Copy Entry::copy() const {
     return {has(missing) ? nullptr : std::make_shared<const std::string>(value()), born(), validity()};
 }
 
+std::uint64_t Entry::digest() const {
+    if (!keeps_digest(value_size_)) return digest_of(value());
+    auto* const end = reinterpret_cast<char*>(const_cast<Entry*>(this)) + entry_size(key_size_, value_size_);
+    auto& kept = reinterpret_cast<KeptDigest*>(end)[-1];
+    if (kept.load(std::memory_order_relaxed) == 0) kept.store(digest_of(value()), std::memory_order_relaxed);
+    return kept.load(std::memory_order_relaxed);
+}
+
 std::size_t Entry::cost() const {
-    constexpr std::size_t allocator_and_index = 32;
+    // An entry's share of the index, its queue and the ghosts is from 15 to 36 bytes, as their sizes are powers of two.
+    constexpr std::size_t bookkeeping = 32;
+    const auto allocated = [](std::size_t size) { return rounded_up(size + sizeof(void*), 16); };
+    const auto size = entry_size(key_size_, value_size_);
+    if (!has(typed)) return allocated(size) + bookkeeping;
     // A decoded value is taken to be as large as its bytes, plus its shared pointer's block.
-    const auto decoded_size = has(typed) ? sizeof(Decoded) + 64 + value_size_ : 0;
-    return sizeof(Entry) + key_size_ + value_size_ + decoded_size + allocator_and_index;
+    return allocated(sizeof(Decoded) + size) + 64 + allocated(value_size_) + bookkeeping;
+}
+
+void Entry::set_place(unsigned place) {
+    const auto flags = flags_.load(std::memory_order_relaxed) & ((1U << place_shift) - 1);
+    flags_.store(static_cast<std::uint8_t>(flags | place << place_shift), std::memory_order_relaxed);
 }
 
 void Entry::refresh_at(Time when, Time now) const {

@@ -26,17 +26,23 @@ struct Copy {
     Validity validity;
 };
 
-/// The library's part of an entry. The thread that wins `begun` sets `owner` to the decoded value, then `value`.
+/// The library's part of an entry. The thread that changes `value` from null to `begun()` sets `owner` to the decoded
+/// value, and then `value`.
 struct Decoded {
+    [[nodiscard]] const void* begun() const { return this; }
+
     std::shared_ptr<const void> owner;
-    std::atomic<bool> begun;
     std::atomic<const void*> value;
     /// The key, if the rule is numbered.
     std::int64_t number = 0;
 };
 
-/// One allocation: an optional Decoded, this header of 48 bytes, the key, the value. Readers on any thread see the
-/// key, the value and the times unchanged; they write only `uses` and `refresh_at`, and those seldom.
+/// A hash of a value, the same on every node.
+[[nodiscard]] std::uint64_t digest_of(std::string_view value);
+
+/// One allocation: an optional Decoded, this header of 32 bytes, the key, the value, and after a large value its
+/// digest. Readers on any thread see the key, the value and the times unchanged; they write only `uses`, `refresh_at`
+/// and the digest, and those seldom.
 class Entry {
 public:
     enum Flag : std::uint8_t {
@@ -57,11 +63,13 @@ public:
     [[nodiscard]] std::string_view value() const { return {text() + key_size_, value_size_}; }
     [[nodiscard]] std::uint16_t rule() const { return rule_; }
     [[nodiscard]] std::uint32_t hash() const { return hash_; }
-    [[nodiscard]] bool has(unsigned flags) const { return (flags_ & flags) != 0; }
+    [[nodiscard]] bool has(unsigned flags) const { return (flags_.load(std::memory_order_relaxed) & flags) != 0; }
     [[nodiscard]] Validity validity() const { return {fresh_until_, contact_, has(local)}; }
     /// To the second.
     [[nodiscard]] Time born() const { return Time(std::chrono::seconds(born_)); }
     [[nodiscard]] Copy copy() const;
+    /// `digest_of` the value. A large one's is worked out once.
+    [[nodiscard]] std::uint64_t digest() const;
     /// What it counts for against `memory`.
     [[nodiscard]] std::size_t cost() const;
     /// Only of a typed entry.
@@ -81,19 +89,23 @@ public:
     [[nodiscard]] unsigned uses() const { return uses_.load(std::memory_order_relaxed); }
 
 private:
+    friend class EntryQueue;
+    friend class Index;
     friend class Memory;
 
+    /// The flags' three highest bits say where the entry is queued. The engine's thread alone uses them.
+    static constexpr unsigned place_shift = 5;
+    static_assert(typed < 1U << place_shift);
+
     Entry() = default;
+    [[nodiscard]] unsigned place() const { return flags_.load(std::memory_order_relaxed) >> place_shift; }
+    void set_place(unsigned place);
     [[nodiscard]] const char* text() const { return reinterpret_cast<const char*>(this + 1); }
     void set_uses(unsigned count) const { uses_.store(static_cast<std::uint8_t>(count), std::memory_order_relaxed); }
     /// About a millisecond; wraps after 52 days.
     static std::uint32_t tick_of(Time time) {
         return static_cast<std::uint32_t>(static_cast<std::uint64_t>(time.time_since_epoch().count()) >> 20U);
     }
-
-    // The engine's thread alone uses these two. The queue's number lies in the low bits of `older_`.
-    std::uintptr_t older_ = 0;
-    Entry* newer_ = nullptr;
 
     Time fresh_until_;
     mutable std::atomic<std::uint32_t> refresh_at_;
@@ -103,10 +115,10 @@ private:
     std::uint16_t key_size_ = 0;
     std::uint16_t rule_ = 0;
     ContactId contact_ = 0;
-    std::uint8_t flags_ = 0;
+    std::atomic<std::uint8_t> flags_;
     mutable std::atomic<std::uint8_t> uses_;
 };
 
-static_assert(sizeof(Entry) == 48);
+static_assert(sizeof(Entry) == 32);
 
 }  // namespace snowshed

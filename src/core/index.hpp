@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "core/entry.hpp"
@@ -25,11 +26,17 @@ public:
     [[nodiscard]] Entry* find(std::string_view key, std::uint64_t hash) const {
         return search(hash, [key](const Entry& entry) { return entry.key() == key; });
     }
-    /// For a numbered rule.
-    [[nodiscard]] const Entry* find(std::uint16_t rule, std::int64_t number, std::uint64_t hash) const {
-        return search(hash,
-                      [=](const Entry& entry) { return entry.rule() == rule && entry.decoded().number == number; });
+    /// For a rule with one part, by that part.
+    [[nodiscard]] const Entry* find(const Rule& rule, std::int64_t number, std::uint64_t hash) const {
+        return search(
+            hash, [&](const Entry& entry) { return entry.rule() == rule.index && entry.decoded().number == number; });
     }
+    [[nodiscard]] const Entry* find(const Rule& rule, std::string_view part, std::uint64_t hash) const {
+        return search(
+            hash, [&](const Entry& entry) { return entry.rule() == rule.index && rule.part_of(entry.key()) == part; });
+    }
+    /// On the writer's thread: for the queues, which know an entry by these two.
+    [[nodiscard]] Entry* find_placed(std::uint32_t hash, unsigned place) const;
     /// By the hash alone, for statistics.
     [[nodiscard]] const Entry* find(std::uint64_t hash) const {
         return search(hash, [](const Entry&) { return true; });
@@ -47,22 +54,16 @@ public:
         const auto table = Table::of(table_.load());
         __builtin_prefetch(&table.words[hash & table.mask]);
     }
-    void prefetch_entry(std::uint64_t hash) const {
-        const auto table = Table::of(table_.load());
-        for (auto at = hash & table.mask;; at = (at + 1) & table.mask) {
-            const auto word = table.words[at].load(std::memory_order_relaxed);
-            if (word == 0) return;
-            if (((word ^ hash) & tag_bits) != 0) continue;
-            const auto* const start = reinterpret_cast<const char*>(entry_of(word));
-            for (std::size_t offset = 16; offset < 384; offset += 64) __builtin_prefetch(start + offset);
-            return;
-        }
-    }
+    void prefetch_entry(std::uint64_t hash) const { prefetch_around<0, 384>(hash); }
+    /// The library's hit reads the header and what lies before it, not the bytes.
+    void prefetch_typed_entry(std::uint64_t hash) const { prefetch_around<-32, 33>(hash); }
 
     /// Takes the place of `old`, which has the same key, if there is one.
     void put(Entry* entry, std::uint64_t hash, const Entry* old);
     void erase(const Entry* entry);
     void clear();
+    /// On the writer's thread.
+    void for_each(const std::function<void(const Entry&)>& visit) const;
     [[nodiscard]] std::size_t size() const { return size_; }
 
 private:
@@ -79,6 +80,7 @@ private:
         }
         void add(std::uint64_t word) const;
         [[nodiscard]] std::uint64_t position_of(const Entry* entry) const;
+        void for_each_word(const auto& visit) const;
     };
 
     template <class Test>
@@ -93,10 +95,23 @@ private:
         }
     }
 
+    template <int from, int to>
+    void prefetch_around(std::uint64_t hash) const {
+        const auto table = Table::of(table_.load());
+        for (auto at = hash & table.mask;; at = (at + 1) & table.mask) {
+            const auto word = table.words[at].load(std::memory_order_relaxed);
+            if (word == 0) return;
+            if (((word ^ hash) & tag_bits) != 0) continue;
+            const auto* const header = reinterpret_cast<const char*>(entry_of(word));
+            for (auto offset = from; offset < to; offset += 64) __builtin_prefetch(header + offset);
+            return;
+        }
+    }
+
     static Entry* entry_of(std::uint64_t word) { return reinterpret_cast<Entry*>(word & ~tag_bits); }
     static std::uint64_t make_table(std::uint64_t size);
     void publish(std::uint64_t packed);
-    void grow();
+    void resize(std::uint64_t places);
 
     alignas(64) std::atomic<std::uint64_t> table_;
     alignas(64) std::size_t size_ = 0;

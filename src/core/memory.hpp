@@ -1,14 +1,15 @@
 // The memory tier, bounded in bytes. The engine's thread writes; any thread reads under a Pin.
 //
-// Eviction is S3-FIFO: a new entry waits in a small queue and moves to the main one if it is read there, or if it
-// comes back soon after leaving. Missing rows have a queue of their own, so that a flood of ids that do not exist
-// takes at most a tenth of the room.
+// Eviction is S3-FIFO: a new entry waits in a trial queue and moves to the main one if it is read there, or if it
+// comes back soon after leaving. A key that is missed just after it left either queue wins that queue more room, so
+// that traffic which favours recent keys fares as under LRU. Missing rows have a queue of their own, so that a flood
+// of ids that do not exist takes at most a tenth of the room.
 #pragma once
 
 #include <array>
 #include <functional>
 
-#include "core/index.hpp"
+#include "core/entry_queue.hpp"
 #include "core/key_hash.hpp"
 #include "core/recent_hashes.hpp"
 
@@ -28,7 +29,8 @@ public:
     void put(const Rule& rule, std::string_view key, const Copy& copy, unsigned flags, Time refresh_at, Time now);
     void erase(const Entry* entry);
     void clear();
-    void for_each(const std::function<void(const Entry&)>& visit) const;
+    /// In no order. `visit` does not put or erase.
+    void for_each(const std::function<void(const Entry&)>& visit) const { index_.for_each(visit); }
     /// Frees what readers have let go of.
     void collect() { reclaimer_.collect(); }
 
@@ -36,25 +38,25 @@ public:
     [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
 private:
-    enum QueueName : std::uintptr_t { trial, main, absent };
-    struct Queue {
-        Entry* oldest = nullptr;
-        Entry* newest = nullptr;
-        std::size_t bytes = 0;
-    };
+    enum QueueName : unsigned { trial, main, absent };
 
-    static QueueName queue_of(const Entry* entry) { return static_cast<QueueName>(entry->older_ & 3U); }
-    void link(Entry* entry, QueueName name);
-    void unlink(Entry* entry);
-    void retire(Entry* entry);
+    /// For a key that has no entry.
+    [[nodiscard]] QueueName admit(const Entry& entry);
+    [[nodiscard]] QueueName queue_to_shorten() const;
     void evict_one();
+    void fit_histories();
+    void retire(const Entry* entry);
 
     const KeyHash hasher_;
     const std::size_t capacity_;
     alignas(64) Reclaimer reclaimer_;
     Index index_{reclaimer_};
-    std::array<Queue, 3> queues_;
-    RecentHashes ghosts_{256};
+    std::array<EntryQueue, 3> queues_{{{index_, trial}, {index_, main}, {index_, absent}}};
+    std::size_t trial_room_;
+    /// About as many as there are entries: keys that go straight to the main queue if they come back.
+    RecentHashes ghosts_{64};
+    /// About a tenth as many, for the trial queue and for the main one.
+    std::array<RecentHashes, 2> just_left_{RecentHashes(4), RecentHashes(4)};
 };
 
 }  // namespace snowshed

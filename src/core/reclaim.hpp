@@ -19,7 +19,8 @@ class Pin {
 public:
     using Mark = std::atomic<const void*>;
 
-    Pin() : reader_(readers[thread_index()]), outermost_(reader_.epoch.load(std::memory_order_relaxed) == 0) {
+    [[gnu::always_inline]] Pin()
+        : reader_(readers[thread_index()]), outermost_(reader_.epoch.load(std::memory_order_relaxed) == 0) {
         if (!outermost_) return;
         // The pin must be visible before the table is read. Where it can, the writer pays for that, and seldom.
         if (writer_fences.load(std::memory_order_relaxed)) [[likely]] {

@@ -60,12 +60,6 @@ Rule::Rule(RuleSettings settings, std::uint16_t position, const OriginOptions& o
       max_wait(options.max_wait.value_or(is_drop_in() ? drop_in_max_wait : origin_options.timeout)),
       load_timeout(origin_options.timeout) {}
 
-std::int64_t Rule::number_of(std::string_view key) const {
-    key.remove_prefix(pattern.prefix().size());
-    key.remove_suffix(pattern.literals().back().size());
-    return parse_integer(key).value_or(0);
-}
-
 Millis Rule::draw_ttl(double draw) const {
     return options.ttl.longest - to_millis(scaled(options.ttl.longest - shortest_ttl, draw));
 }

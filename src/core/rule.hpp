@@ -52,12 +52,17 @@ struct Rule : RuleSettings {
     Rule(RuleSettings settings, std::uint16_t position, const OriginOptions& origin_options);
 
     [[nodiscard]] bool is_drop_in() const { return loader == nullptr; }
-    /// The library's, with one integer for a key.
-    [[nodiscard]] bool is_numbered() const {
-        return typed && pattern.literals().size() == 2 && pattern.placeholders().size() == 1 &&
-               pattern.placeholders().front().is_integer;
+    /// The library's, with a key of one integer or one string.
+    [[nodiscard]] bool has_one_part() const {
+        return typed && pattern.literals().size() == 2 && pattern.placeholders().size() == 1;
     }
-    [[nodiscard]] std::int64_t number_of(std::string_view key) const;
+    [[nodiscard]] bool is_numbered() const { return has_one_part() && pattern.placeholders().front().is_integer; }
+    /// That part, of one of its keys.
+    [[nodiscard]] std::string_view part_of(std::string_view key) const {
+        key.remove_prefix(pattern.prefix().size());
+        key.remove_suffix(pattern.literals().back().size());
+        return key;
+    }
     /// It has one key, which is kept loaded whether or not it is read.
     [[nodiscard]] bool is_standing() const {
         return loader && pattern.literals().size() == 1 && (is_fed || options.ttl.is_never());

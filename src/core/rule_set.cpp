@@ -42,7 +42,7 @@ const Rule& RuleSet::make(RuleSettings settings, const OriginOptions& origin_opt
     rule = std::make_unique<const Rule>(std::move(settings), made_count_, origin_options);
     release_pages(rule->counters);
     ++made_count_;
-    if (rule->is_numbered()) has_numbered_ = true;
+    if (rule->has_one_part()) hashes_parts_ = true;
     return *rule;
 }
 

@@ -32,7 +32,7 @@ public:
     }
     [[nodiscard]] const Rule& operator[](std::uint16_t index) const { return *made_[index]; }
     [[nodiscard]] std::size_t made() const { return made_count_; }
-    [[nodiscard]] bool has_numbered() const { return has_numbered_.load(); }
+    [[nodiscard]] bool hashes_parts() const { return hashes_parts_.load(); }
 
     /// The first that matches.
     [[nodiscard]] const Rule* find(KeyView key) const;
@@ -62,7 +62,7 @@ private:
     std::uint16_t made_count_ = 0;
     std::deque<Order> orders_;
     std::atomic<const Order*> order_;
-    std::atomic<bool> has_numbered_ = false;
+    std::atomic<bool> hashes_parts_ = false;
 };
 
 }  // namespace snowshed

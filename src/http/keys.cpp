@@ -35,8 +35,15 @@ void Keys::operator()(const Request& request, Connection& connection) const {
 /// A URL names no database, so the earliest rule that has the key in its own database wins.
 const Rule* Keys::rule_of(std::string_view key) const {
     const auto& rules = engine_.rules();
-    for (const auto* const rule : rules.all()) {
-        if (!rule->is_drop_in() && rule->pattern.matches(key) && rules.find({rule->db, key}) == rule) return rule;
+    const auto all = rules.all();
+    if (all.empty()) return nullptr;
+    // Most often there is only the one database, and so only the one search.
+    const auto usual = all.front()->db;
+    const auto* const owner = rules.find({usual, key});
+    for (const auto* const rule : all) {
+        const bool has_key =
+            rule->db == usual ? rule == owner : rule->pattern.matches(key) && rules.find({rule->db, key}) == rule;
+        if (has_key && !rule->is_drop_in()) return rule;
     }
     return nullptr;
 }
@@ -50,6 +57,7 @@ void Keys::read(const Rule& rule, const std::string& key, const Request& request
         if (const auto hit = engine_.recall(pin, key, engine_.hash({rule.db, key}), now)) {
             const Reading reading{.outcome = hit.outcome,
                                   .bytes = hit.entry->value(),
+                                  .digest = hit.entry->digest(),
                                   .age = now - hit.entry->born(),
                                   .fresh_for = hit.entry->validity().fresh_until - now};
             return write_reading(connection.respond(), reading, audience, request.if_none_match);
@@ -58,8 +66,10 @@ void Keys::read(const Rule& rule, const std::string& key, const Request& request
     auto on_answer = [later = connection.defer(), audience, tags = std::string(request.if_none_match)](Answer answer) {
         later([answer = std::move(answer), audience, tags](Response response) {
             const auto now = Clock::now();
+            const auto bytes = answer.bytes ? *answer.bytes : std::string_view();
             const Reading reading{.outcome = answer.outcome,
-                                  .bytes = answer.bytes ? *answer.bytes : std::string_view(),
+                                  .bytes = bytes,
+                                  .digest = digest_of(bytes),
                                   .age = now - answer.born,
                                   .fresh_for = answer.fresh_until - now,
                                   .loaded = answer.loaded,

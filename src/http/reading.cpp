@@ -1,7 +1,5 @@
 #include "http/reading.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
 
 namespace snowshed::http {
@@ -11,11 +9,9 @@ std::int64_t whole_seconds(Duration duration) {
     return std::chrono::floor<std::chrono::seconds>(duration).count();
 }
 
-/// A hash of the bytes alone, so that every node gives the same.
 class EntityTag {
 public:
-    explicit EntityTag(std::string_view bytes) {
-        auto hash = XXH3_64bits(bytes.data(), bytes.size());
+    explicit EntityTag(std::uint64_t hash) {
         text_.front() = text_.back() = '"';
         for (std::size_t i = text_.size() - 2; i > 0; --i, hash >>= 4U) text_[i] = "0123456789abcdef"[hash & 15U];
     }
@@ -67,7 +63,7 @@ void write_reading(Response response, const Reading& reading, const Audience& au
         return response.explain(is_error(outcome) ? reading.bytes : "the origin has no such key");
     }
 
-    const EntityTag tag(reading.bytes);
+    const EntityTag tag(reading.digest);
     const bool unchanged = tag.is_among(if_none_match);
     response.status(unchanged ? Status::not_modified : Status::ok).header("ETag", tag.text());
     write_freshness(response, reading, audience);

@@ -13,6 +13,8 @@ struct Reading {
     Outcome outcome = Outcome::missing;
     /// The value, or the cause of an error.
     std::string_view bytes{};
+    /// Of the bytes alone, so that every node gives the same tag.
+    std::uint64_t digest = 0;
     Duration age{};
     /// Negative once it is stale.
     Duration fresh_for{};

@@ -1,6 +1,7 @@
 #include "http/response.hpp"
 
 #include <ctime>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -21,7 +22,9 @@ std::string_view date_now() {
 }  // namespace
 
 Response& Response::status(Status status) {
-    output_.append("HTTP/1.1 ").append(name_of(status)).append("\r\n");
+    put("HTTP/1.1 ");
+    put(name_of(status));
+    put("\r\n");
     header("Date", date_now());
     if (afterwards_ != Afterwards::stay_open) {
         header("Connection", afterwards_ == Afterwards::close ? "close" : "keep-alive");
@@ -33,14 +36,18 @@ void Response::refuse_method(std::string_view allowed) {
     status(Status::method_not_allowed).header("Allow", allowed).explain(name_of(Status::method_not_allowed));
 }
 
+void Response::pass_on(std::string_view then) {
+    output_.append(gathered_.data(), std::exchange(gathered_size_, 0)).append(then);
+}
+
 void Response::end() {
-    output_.append("\r\n");
+    pass_on("\r\n");
 }
 
 void Response::body(std::string_view type, std::string_view bytes) {
     header("Content-Type", type).header("X-Content-Type-Options", "nosniff").header("Content-Length", bytes.size());
-    end();
-    if (!head_only_) output_.append(bytes);
+    put("\r\n");
+    pass_on(head_only_ ? "" : bytes);
 }
 
 void Response::explain(std::string_view words) {

@@ -10,7 +10,7 @@
 
 namespace snowshed::http {
 
-/// Writes one response straight into a connection's output: the status, any headers, then one of the endings.
+/// Writes one response into a connection's output: the status, any headers, then one of the endings.
 /// Headers are Snowshed's own words and numbers, never a client's or an origin's text.
 class Response {
 public:
@@ -26,10 +26,11 @@ public:
     void refuse_method(std::string_view allowed);
 
     /// The value is the parts, text or integers, one after another.
-    Response& header(std::string_view name, const auto&... parts) {
-        output_.append(name).append(": ");
+    [[gnu::always_inline]] Response& header(std::string_view name, const auto&... parts) {
+        put(name);
+        put(": ");
         (put(parts), ...);
-        output_.append("\r\n");
+        put("\r\n");
         return *this;
     }
 
@@ -40,12 +41,22 @@ public:
     void explain(std::string_view words);
 
 private:
-    void put(std::string_view text) { output_.append(text); }
+    // The head is gathered here first: a string's `append` is a call, and a head has some forty pieces.
+    [[gnu::always_inline]] void put(std::string_view text) {
+        if (text.size() > gathered_.size() - gathered_size_) [[unlikely]] {
+            return pass_on(text);
+        }
+        std::char_traits<char>::copy(gathered_.data() + gathered_size_, text.data(), text.size());
+        gathered_size_ += text.size();
+    }
     void put(std::integral auto number) {
         std::array<char, 20> digits;
-        output_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr - digits.data());
+        put({digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr});
     }
+    void pass_on(std::string_view then);
 
+    std::array<char, 384> gathered_;
+    std::size_t gathered_size_ = 0;
     std::string& output_;
     bool head_only_;
     Afterwards afterwards_;

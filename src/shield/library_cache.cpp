@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <snowshed/detail/key_text.hpp>
 
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -20,6 +19,15 @@ RawResult failure(Outcome outcome, Error error) {
     return {outcome, std::make_shared<const Error>(std::move(error))};
 }
 
+/// Whether different parts could join into one key, as ("a:b", "c") and ("a", "b:c") do.
+bool may_be_ambiguous(const KeyPattern& pattern, const std::vector<bool>& part_is_integer) {
+    for (std::size_t next = 1; next < part_is_integer.size(); ++next) {
+        const auto separator = pattern.literals()[next].front();
+        if (!part_is_integer[next - 1] || (separator >= '0' && separator <= '9')) return true;
+    }
+    return false;
+}
+
 WriteResult write_result_of(const Expected<Written>& written) {
     using Status = WriteResult::Status;
     if (!written) return WriteResult(Status::failed, written.error());
@@ -28,12 +36,13 @@ WriteResult write_result_of(const Expected<Written>& written) {
 
 }  // namespace
 
-LibraryCache::LibraryCache(Engine& engine, Scheduler& callbacks, const Rule& rule, Decode decode)
+LibraryCache::LibraryCache(Engine& engine, Scheduler& callbacks, const Rule& rule, const detail::RawTypes& types)
     : engine_(engine),
       callbacks_(callbacks),
       rule_(rule),
-      decode_(decode),
-      may_be_ambiguous_(rule.pattern.placeholders().size() > 1) {}
+      decode_(types.decode),
+      may_be_ambiguous_(may_be_ambiguous(rule.pattern, types.part_is_integer)),
+      is_numbered_(rule.is_numbered()) {}
 
 Expected<std::string> LibraryCache::spell(KeyParts key) const {
     auto name = rule_.pattern.spell(key);
@@ -45,7 +54,7 @@ Expected<std::string> LibraryCache::spell(KeyParts key) const {
     return name;
 }
 
-[[gnu::always_inline]] inline Hit LibraryCache::recall(const Pin& pin, KeyParts key) {
+[[gnu::always_inline]] inline Hit LibraryCache::recall_whole(const Pin& pin, KeyParts key) {
     std::array<char, 256> small;
     char* text = small.data();
     const auto size = rule_.pattern.joined_size(key);
@@ -59,7 +68,7 @@ Expected<std::string> LibraryCache::spell(KeyParts key) const {
     const std::string_view name(text, size);
     if (may_be_ambiguous_ && !rule_.pattern.reads_back(name, key)) return {};
 
-    const auto hash = engine_.hash({rule_.db, name});
+    const auto hash = engine_.hasher().of_whole({rule_.db, name});
     engine_.index().prefetch_word(hash);
     const auto hit = engine_.recall(pin, name, hash, now_or_later());
     return hit && hit.entry->rule() == rule_.index ? hit : Hit();
@@ -68,7 +77,7 @@ Expected<std::string> LibraryCache::spell(KeyParts key) const {
 [[gnu::always_inline]] inline RawResult LibraryCache::result_of(const Pin& pin, const Hit& hit) const {
     const auto& decoded = hit.entry->decoded();
     const auto* const value = decoded.value.load(std::memory_order_acquire);
-    if (value == nullptr) [[unlikely]] {
+    if (value == nullptr || value == decoded.begun()) [[unlikely]] {
         return hit.outcome == Outcome::missing ? RawResult() : decode_entry(hit);
     }
     __builtin_prefetch(value);
@@ -78,23 +87,50 @@ Expected<std::string> LibraryCache::spell(KeyParts key) const {
     return {hit.outcome, decoded.owner};
 }
 
-bool LibraryCache::peek(KeyParts key, RawResult& result) {
+template <class Part>
+[[gnu::always_inline]] inline RawResult LibraryCache::peek_part(Part part) {
     const Pin pin;
-    const auto hit = recall(pin, key);
-    if (hit) result = result_of(pin, hit);
-    return static_cast<bool>(hit);
+    if (const auto hit = engine_.recall(pin, rule_, part)) [[likely]] {
+        return result_of(pin, hit);
+    }
+    return {not_in_memory, nullptr};
+}
+
+RawResult LibraryCache::peek(std::int64_t key) {
+    return peek_part(key);
+}
+
+RawResult LibraryCache::peek(std::string_view key) {
+    if (!is_numbered_) return peek_part(key);
+    const auto number = parse_integer(key);
+    return number ? peek(*number) : RawResult(not_in_memory, nullptr);
+}
+
+RawResult LibraryCache::peek(KeyParts key) {
+    if (key.size() == 1) return peek(key.front());
+    const Pin pin;
+    const auto hit = recall_whole(pin, key);
+    return hit ? result_of(pin, hit) : RawResult(not_in_memory, nullptr);
+}
+
+void LibraryCache::prefetch(std::span<const std::int64_t> keys) {
+    const Pin pin;
+    const auto hash_of = [this](std::int64_t key) { return engine_.hasher().of_part(rule_.index, key); };
+    for (const auto key : keys) engine_.index().prefetch_word(hash_of(key));
+    for (const auto key : keys) engine_.index().prefetch_typed_entry(hash_of(key));
 }
 
 RawResult LibraryCache::decode_entry(const Hit& hit) const {
     auto& decoded = hit.entry->decoded();
     // A reader that comes while another decodes makes a copy of its own rather than wait.
-    const bool is_first = !decoded.begun.exchange(true);
+    const void* none = nullptr;
+    const bool is_first = decoded.value.compare_exchange_strong(none, decoded.begun());
     auto result = decode(hit.outcome, hit.entry->value());
     if (is_first && has_value(result.outcome())) {
         decoded.owner = result.owner();
         decoded.value.store(result.object(), std::memory_order_release);
     } else if (is_first) {
-        decoded.begun.store(false);
+        decoded.value.store(nullptr);
     }
     return result;
 }
@@ -122,35 +158,13 @@ RawResult LibraryCache::result_of(std::string_view name, const Answer& answer) c
     return failure(answer.outcome, {fault, *answer.bytes});
 }
 
-RawResult LibraryCache::get(KeyParts key) {
-    {
-        const Pin pin;
-        if (const auto hit = recall(pin, key)) [[likely]] {
-            return result_of(pin, hit);
-        }
-    }
-    return std::move(get_many(key, 1).front());
-}
-
-RawResult LibraryCache::get(std::int64_t key) {
-    {
-        const Pin pin;
-        if (const auto hit = engine_.recall(pin, rule_, key)) [[likely]] {
-            return result_of(pin, hit);
-        }
-    }
-    return get(detail::KeyText<std::int64_t>(key).parts());
-}
-
-std::vector<RawResult> LibraryCache::get_many(KeyParts parts, std::size_t keys) {
+std::vector<RawResult> LibraryCache::read(KeyParts parts, std::size_t keys) {
     const auto width = rule_.pattern.placeholders().size();
     std::vector<RawResult> results(keys);
     std::vector<Engine::Read> reads;
     std::vector<std::tuple<std::size_t, std::string, std::future<Answer>>> waits;
     for (std::size_t i = 0; i < keys; ++i) {
-        const auto key = parts.subspan(i * width, width);
-        if (peek(key, results[i])) continue;
-        auto name = spell(key);
+        auto name = spell(parts.subspan(i * width, width));
         if (!name) {
             results[i] = failure(Outcome::failed, name.error());
             continue;

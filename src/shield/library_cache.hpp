@@ -9,15 +9,14 @@ namespace snowshed {
 /// One typed cache's calls, turned into the engine's.
 class LibraryCache final : public detail::RawCache {
 public:
-    using Decode = decltype(detail::RawTypes::decode);
+    LibraryCache(Engine& engine, Scheduler& callbacks, const Rule& rule, const detail::RawTypes& types);
 
-    LibraryCache(Engine& engine, Scheduler& callbacks, const Rule& rule, Decode decode);
-
-    detail::RawResult get(detail::KeyParts key) override;
-    detail::RawResult get(std::int64_t key) override;
-    bool peek(detail::KeyParts key, detail::RawResult& result) override;
+    detail::RawResult peek(detail::KeyParts key) override;
+    detail::RawResult peek(std::int64_t key) override;
+    detail::RawResult peek(std::string_view key) override;
+    void prefetch(std::span<const std::int64_t> keys) override;
     void start(detail::KeyParts key, std::function<void(detail::RawResult)> done) override;
-    std::vector<detail::RawResult> get_many(detail::KeyParts parts, std::size_t keys) override;
+    std::vector<detail::RawResult> read(detail::KeyParts parts, std::size_t keys) override;
     WriteResult write(detail::KeyParts key, std::optional<std::string> value) override;
     WriteResult invalidate_prefix(std::optional<std::string_view> prefix) override;
     WarmResult warm(const std::function<void(const std::function<void(detail::KeyParts)>&)>& each_key,
@@ -28,7 +27,9 @@ private:
     /// The whole key; an error if the parts could not be read back from it.
     [[nodiscard]] Expected<std::string> spell(detail::KeyParts key) const;
 
-    [[nodiscard]] Hit recall(const Pin& pin, detail::KeyParts key);
+    template <class Part>
+    [[nodiscard]] detail::RawResult peek_part(Part part);
+    [[nodiscard]] Hit recall_whole(const Pin& pin, detail::KeyParts key);
     [[nodiscard]] detail::RawResult result_of(const Pin& pin, const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode_entry(const Hit& hit) const;
     [[nodiscard]] detail::RawResult decode(Outcome outcome, std::string_view bytes) const;
@@ -37,9 +38,9 @@ private:
     Engine& engine_;
     Scheduler& callbacks_;
     const Rule& rule_;
-    Decode decode_;
-    /// Different parts could join into one key: ("a:b", "c") and ("a", "b:c").
-    bool may_be_ambiguous_;
+    decltype(detail::RawTypes::decode) decode_;
+    const bool may_be_ambiguous_;
+    const bool is_numbered_;
 };
 
 }  // namespace snowshed

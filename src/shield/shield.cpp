@@ -94,7 +94,7 @@ public:
             const auto& loader = loaders_.emplace_back(std::make_shared<UserLoader>(engine, *pool_, pattern, types));
             const auto& rule = node_->add_rule(
                 {.pattern = pattern, .db = db_, .options = options, .origin = origin, .loader = loader, .typed = true});
-            added = &caches_.emplace_back(engine, callback_thread_.loop(), rule, types.decode);
+            added = &caches_.emplace_back(engine, callback_thread_.loop(), rule, types);
         });
         return *added;
     }

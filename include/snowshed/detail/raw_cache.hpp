@@ -98,16 +98,21 @@ struct RawTypes {
 
 class RawCache {
 public:
+    /// Memory itself never sheds a read.
+    static constexpr Outcome not_in_memory = Outcome::shed;
+
     virtual ~RawCache() = default;
-    virtual RawResult get(KeyParts key) = 0;
-    /// Quicker, for a key that is one integer.
-    virtual RawResult get(std::int64_t key) = 0;
-    /// Answers from memory, if memory can.
-    virtual bool peek(KeyParts key, RawResult& result) = 0;
+    /// Answers from memory, or else with `not_in_memory`.
+    virtual RawResult peek(KeyParts key) = 0;
+    /// Quicker, for a key that is one integer or one string.
+    virtual RawResult peek(std::int64_t key) = 0;
+    virtual RawResult peek(std::string_view key) = 0;
+    /// Has the processor fetch what `peek` will need for these keys, all at once. Only for keys of one integer.
+    virtual void prefetch(std::span<const std::int64_t> keys) = 0;
     /// Reads a key that `peek` could not answer. `done` runs on the callback thread.
     virtual void start(KeyParts key, std::function<void(RawResult)> done) = 0;
-    /// `parts` holds each key's parts in turn.
-    virtual std::vector<RawResult> get_many(KeyParts parts, std::size_t keys) = 0;
+    /// Waits for such keys. `parts` holds each key's parts in turn.
+    virtual std::vector<RawResult> read(KeyParts parts, std::size_t keys) = 0;
     /// With no value, it invalidates.
     virtual WriteResult write(KeyParts key, std::optional<std::string> value) = 0;
     /// With none, the cache's own.

@@ -7,6 +7,7 @@
 #include <future>
 #include <latch>
 #include <map>
+#include <numeric>
 #include <snowshed/shield.hpp>
 #include <thread>
 
@@ -162,6 +163,28 @@ TEST_F(Library, TupleKeysReachTheLoaderWholeAndAmbiguousOnesAreRefused) {
     EXPECT_THAT(cause_of(names.get({"", "c", 1})), HasSubstr("empty"));
     EXPECT_THAT(cause_of(names.get({std::string(70'000, 'k'), "c", 1})), HasSubstr("at most"));
     EXPECT_FALSE(names.invalidate({"a:b", "c", 1}).error().retryable());
+}
+
+TEST_F(Library, EveryShapeOfKeyHitsItsOwnEntryAndNoOther) {
+    const auto expect_hits = [&]<class Key>(std::string_view pattern, const std::vector<Key>& keys) {
+        const auto positions = cache<Key, long>(
+            [keys](const Key& key) { return std::optional(std::ranges::find(keys, key) - keys.begin()); }, pattern);
+        std::ignore = positions.get_many(keys);
+        const auto again = positions.get_many(keys);
+        for (std::size_t at = 0; at < keys.size(); ++at) EXPECT_EQ(*again[at], at) << pattern;
+        EXPECT_THAT(positions.counters(), testing::Contains(testing::Pair("memory_hits", keys.size()))) << pattern;
+        return positions;
+    };
+    std::vector<int> numbers(100);
+    std::iota(numbers.begin(), numbers.end(), -50);
+    expect_hits("{}", numbers);
+    expect_hits("{}:end", std::vector<std::string>{"a", "a:end", "7", std::string(300, 'k')});
+    expect_hits("{}", std::vector<std::uint64_t>{7, UINT64_MAX});
+    expect_hits("{}", std::vector<std::tuple<int>>{{7}, {-7}});
+    expect_hits("{}-{}", std::vector<std::pair<int, std::string>>{{1, "-2"}, {-1, "2"}, {1, "2-"}});
+    EXPECT_THAT(cause_of(expect_hits("{id:int}", std::vector<std::string>{"7"}).get("07")), HasSubstr("integer"));
+    EXPECT_THAT(cause_of(expect_hits("{}0{}", std::vector<std::pair<int, int>>{{1, 101}}).get({101, 1})),
+                HasSubstr("separator"));
 }
 
 TEST_F(Library, ANestedGetInheritsTheOnlyPermit) {

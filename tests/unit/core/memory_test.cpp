@@ -89,6 +89,52 @@ TEST_F(MemoryTier, AKeyThatComesBackSoonAfterLeavingStays) {
     EXPECT_NE(read(0), nullptr);
 }
 
+TEST_F(MemoryTier, KeysThatAreReadOnceMoreAWhileLaterComeToBeKeptThatLong) {
+    // The gaps reach to half of what memory holds, far beyond the trial queue's first share. LRU would miss none.
+    sim::Timeline dice;
+    std::multimap<std::size_t, std::size_t> due;
+    std::size_t missed = 0;
+    for (std::size_t id = 0; id < 30'000; ++id) {
+        put(id);
+        due.emplace(id + dice.below(500), id);
+        for (; due.begin() != due.end() && due.begin()->first <= id; due.erase(due.begin())) {
+            if (read(due.begin()->second) != nullptr) continue;
+            put(due.begin()->second);
+            missed += id >= 20'000 ? 1 : 0;
+        }
+    }
+    EXPECT_LT(missed, 500U);
+}
+
+TEST_F(MemoryTier, OneEvictionDoesNotGoRoundEveryEntryInUse) {
+    Memory large(20 * capacity, {7});
+    const Copy copy{std::make_shared<const std::string>(100, 'v')};
+    for (std::size_t id = 0; large.index().size() == id; ++id) {
+        large.put(rule, name(id), copy, 0, {}, {});
+        large.find({0, name(id)})->note_use();
+    }
+    std::size_t untouched = 0;
+    large.for_each([&](const Entry& entry) { untouched += entry.uses(); });
+    EXPECT_GT(untouched, large.index().size() * 9 / 10);
+}
+
+TEST_F(MemoryTier, TheIndexShrinksWhenLargeValuesTakeThePlaceOfSmallOnes) {
+    for (std::size_t id = 0; id < 3000; ++id) put(id, "");
+    ASSERT_EQ(memory.index().places(), 4096U);
+    for (std::size_t id = 3000; id < 3100; ++id) put(id, std::string(10'000, 'v'));
+    EXPECT_EQ(memory.index().places(), 1024U);
+    EXPECT_NE(read(3099), nullptr);
+}
+
+TEST_F(MemoryTier, AnEntrysDigestIsThatOfItsValueAtAnySize) {
+    for (const std::size_t size : {0, 1023, 1024, 1025, 1031, 5000}) {
+        const std::string value(size, 'v');
+        put(1, value);
+        for (auto again = 0; again < 2; ++again) EXPECT_EQ(read(1)->digest(), digest_of(value));
+        EXPECT_EQ(read(1)->value(), value);
+    }
+}
+
 TEST_F(MemoryTier, AFloodOfMissingRowsTakesATenthAtMost) {
     for (std::size_t id = 0; id < 2000; ++id) put(id);
     const auto before = memory.index().size();
