@@ -187,6 +187,11 @@ void Copies::on_lost(ContactId contact) {
     });
 }
 
+void Copies::rule_out_orphans(ContactId contact) {
+    started_.erase(contact);
+    forget_if([&](const Entry& entry) { return entry.has(Entry::local) && entry.validity().contact == contact; });
+}
+
 bool Copies::may_be_orphan(KeyView key, ContactId contact) const {
     // Later than this, the mark of a delete made since the restart could have expired unseen.
     const auto started = started_.find(contact);
@@ -195,10 +200,6 @@ bool Copies::may_be_orphan(KeyView key, ContactId contact) const {
     if (entry == nullptr || entry->has(Entry::missing)) return false;
     const auto validity = entry->validity();
     if (validity.contact == contact) return validity.is_local;
-    // A load takes the place of a delete's mark. If it finds no row, the only trace lasts for `missing_ttl`.
-    const auto& rule = rules_[entry->rule()];
-    const auto unheard_for = scheduler_.now() - std::max(started->second, entry->born()) + 2s;
-    if (!rule.is_drop_in() && unheard_for > rule.options.missing_ttl) return false;
     // Both times are known only to the second.
     return trust_.is_ended(validity.contact) && (validity.is_local || entry->born() <= started->second + 1s);
 }

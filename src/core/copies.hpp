@@ -56,6 +56,8 @@ public:
     [[nodiscard]] const Memory& memory() const { return memory_; }
     [[nodiscard]] Trust& trust() { return trust_; }
 
+    /// What a read gets from this entry without asking anybody, if anything.
+    [[nodiscard]] std::optional<Outcome> served_as(const Entry& entry, Time now) const;
     /// `lead` is how long before the end of its TTL a read sets off a refresh.
     void keep(const Rule& rule, std::string_view key, const Copy& copy, Duration lead, unsigned flags = 0);
     /// Says whether there was a value that could have been served.
@@ -76,6 +78,8 @@ public:
 
     void on_contact(const NewContact& contact);
     void on_lost(ContactId contact);
+    /// What this contact's primary lacks may have been deleted without leaving a mark.
+    void rule_out_orphans(ContactId contact);
     /// Whether the key's copy could be one that Redis has lost by restarting.
     [[nodiscard]] bool may_be_orphan(KeyView key, ContactId contact) const;
     /// Redis lacks the key. The copy is kept as an orphan if a restart explains that, and no delete does.
@@ -86,7 +90,6 @@ public:
     [[nodiscard]] std::optional<Answer> last_resort(const Rule& rule, std::string_view key);
 
 private:
-    [[nodiscard]] std::optional<Outcome> served_as(const Entry& entry, Time now) const;
     void forget_if(const std::function<bool(const Entry&)>& is_doomed);
     [[nodiscard]] Hit recall_with_care(const Entry& entry, std::uint64_t hash, bool takes_early_nil) const;
 

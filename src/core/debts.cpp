@@ -4,7 +4,6 @@
 
 #include "base/log.hpp"
 #include "core/joint.hpp"
-#include "core/signal.hpp"
 
 namespace snowshed {
 namespace {
@@ -27,12 +26,14 @@ void ignore(const Expected<void>& /*result*/) {}
 }  // namespace
 
 // Keys are hashed as text: the log's are here before the library names its rules, which changes the engine's hashes.
-Debts::Debts(Context& context) : context_(context), keys_(0, KeyHash{context.hasher.seed}), retry_(context.scheduler) {}
+Debts::Debts(Context& context)
+    : context_(context), sweeps_(context), keys_(0, KeyHash{context.hasher.seed}), retry_(context.scheduler) {}
 
 void Debts::restore(const Journal::Opening& opening) {
     context_.copies.trust().lose(unmet_);
     for (const auto& [name, value] : opening.notes) {
         if (name.starts_with(history_note)) histories_[name.substr(history_note.size())] = value;
+        if (name == "node") sweeps_.name_node(value);
     }
     for (const auto& record : opening.owed) owe(record, false);
     if (!opening.owed.empty()) log::info("the log holds {} deletes that Redis has yet to confirm", opening.owed.size());
@@ -91,6 +92,8 @@ void Debts::record(const Journal::Record& record, bool is_quiet, Journal::Done d
     } else {
         // The log keeps one record a key, and must not forget a debt that a later write was made over.
         logged.owed = record.is_prefix ? prefixes_.contains(record.key) : keys_.contains(record.key.view());
+        // Nor may the receipt of a sweep that began before a flush stand for the flush.
+        if (record.is_prefix && logged.owed) owe(logged, false);
     }
     context_.journal->put(std::move(logged), std::move(done));
 }
@@ -118,6 +121,7 @@ std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record, bool is_q
     const auto& kept = record.is_prefix ? prefixes_.try_emplace(record.key, debt).first->second
                                         : keys_.try_emplace(debt->record.key.view(), debt).first->second;
     kept->renewed = kept->paying;
+    kept->record.receipt = 0;
     kept->is_quiet = kept->is_quiet && is_quiet;
     kept->record.owed = kept->record.owed || record.owed;
     kept->record.keep_until = std::max(kept->record.keep_until, record.keep_until);
@@ -170,13 +174,17 @@ void Debts::pay() {
     publish();
 }
 
+bool Debts::can_sweep(const Key& prefix) const {
+    // A sweep that began just before its contact would earn no receipt.
+    const auto [link, contact] = context_.store->reach(prefix.name);
+    if (link != Link::down && context_.copies.trust().is_ended(contact)) return false;
+    // Which keys a prefix stands for is for its rule to say, and the library may not have named that yet.
+    return std::ranges::any_of(context_.rules.all(), [&](const auto& rule) { return rule->overlaps(prefix.view()); });
+}
+
 void Debts::pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done) {
     const auto& key = debt->record.key;
-    // Which keys a prefix stands for is for its rule to say, and the library may not have named that yet.
-    const auto is_its_rule = [&](const auto& rule) { return rule->overlaps(key.view()); };
-    if (debt->paying || (debt->record.is_prefix && std::ranges::none_of(context_.rules.all(), is_its_rule))) {
-        return done({});
-    }
+    if (debt->paying || (debt->record.is_prefix && !can_sweep(key))) return done({});
     debt->paying = true;
     ++paying_;
     debt->in_line = std::exchange(debt->next_in_line, {});
@@ -185,29 +193,10 @@ void Debts::pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done) {
         for (const auto& tell : std::exchange(debt->in_line, {})) tell(paid ? Expected<void>() : fail(paid.error()));
         done({});
     };
-    if (debt->record.is_prefix) return sweep(key, true, "", ended);
-    context_.store->change(key.view(), {.is_quiet = debt->is_quiet}, ended);
-}
-
-// Companions go first. A load that was running then either loses its lease, or has stored before the keys' turn.
-void Debts::sweep(const Key& prefix, bool with_companion, const std::string& cursor, const Journal::Done& done) {
-    context_.store->scan(prefix.view(), with_companion, cursor, [=, this](const Expected<Store::Page>& page) {
-        if (!page) return done(fail(page.error()));
-        const Joint joint([=, this, next = page->next](const Expected<void>& deleted) {
-            if (!deleted) return done(deleted);
-            if (!next.empty()) return sweep(prefix, with_companion, next, done);
-            if (with_companion) return sweep(prefix, false, "", done);
-            // For the copies that Redis did not hold. This node's own echo comes before anyone is answered.
-            context_.store->signal(Signal{.subject = prefix}.name(), [this, done](const Expected<void>& sent) {
-                context_.store->sync(lifetime_.guard([done, sent] { done(sent); }));
-            });
-        });
-        for (const auto& name : page->keys) {
-            const auto* const rule = context_.rules.find({prefix.db, name});
-            if (rule == nullptr || rule->observe) continue;
-            context_.store->change({prefix.db, name}, {.is_quiet = !with_companion}, joint.part());
-        }
-        joint.close();
+    if (!debt->record.is_prefix) return context_.store->change(key.view(), {.is_quiet = debt->is_quiet}, ended);
+    sweeps_.run(debt->record, [debt, ended](const Expected<Sweeps::Receipt>& receipt) {
+        if (receipt && !debt->renewed) debt->record.receipt = *receipt;
+        ended(receipt);
     });
 }
 
@@ -224,13 +213,14 @@ void Debts::settle(const std::shared_ptr<Debt>& debt, bool paid) {
     } else {
         return;
     }
-    if (std::exchange(record.owed, false)) context_.journal->put(record, ignore);
+    if (std::exchange(record.owed, false) || record.receipt != 0) context_.journal->put(record, ignore);
     publish();
 }
 
 void Debts::on_contact(const NewContact& contact) {
     context_.copies.trust().end(unmet_);
     if (unmet_ < std::numeric_limits<ContactId>::max()) context_.copies.trust().lose(++unmet_);
+    sweeps_.on_contact(contact);
     if (knows_history(contact)) return pay();
     replays_[contact.id] = {contact, context_.scheduler.now()};
     publish();
@@ -253,13 +243,23 @@ void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
         const Joint joint([this, contact, next = page->next](const Expected<void>&) {
             next.empty() ? finish_replay(contact) : replay(contact, next);
         });
+        const auto made = replays_.at(contact).contact;
         for (const auto& record : page->records) {
-            if (!record.is_prefix && context_.store->reach(record.key.name).contact != contact) continue;
-            const auto debt = owe(record, keys_.contains(record.key.view()));
-            if (!record.is_prefix) pay(debt, joint.part());
+            if (record.is_prefix) {
+                replay_prefix(made, record, joint.part());
+            } else if (context_.store->reach(record.key.name).contact == contact) {
+                pay(owe(record, keys_.contains(record.key.view())), joint.part());
+            }
         }
         joint.close();
     }));
+}
+
+void Debts::replay_prefix(const NewContact& contact, const Journal::Record& record, const Journal::Done& done) {
+    sweeps_.check(record, contact, [=, this](bool is_swept) {
+        if (!is_swept) owe(record, false);
+        done({});
+    });
 }
 
 void Debts::finish_replay(ContactId contact) {

@@ -12,6 +12,7 @@
 #include "base/lifetime.hpp"
 #include "core/context.hpp"
 #include "core/key_map.hpp"
+#include "core/sweeps.hpp"
 
 namespace snowshed {
 
@@ -79,14 +80,16 @@ private:
 
     std::shared_ptr<Debt> owe(const Journal::Record& record, bool is_quiet);
     void collapse_largest();
+    [[nodiscard]] bool can_sweep(const Key& prefix) const;
     void pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done);
-    void sweep(const Key& prefix, bool with_companion, const std::string& cursor, const Journal::Done& done);
     void settle(const std::shared_ptr<Debt>& debt, bool paid);
     void replay(ContactId contact, const Journal::Cursor& cursor);
+    void replay_prefix(const NewContact& contact, const Journal::Record& record, const Journal::Done& done);
     void finish_replay(ContactId contact);
     void publish();
 
     Context& context_;
+    Sweeps sweeps_;
     KeyMap<std::shared_ptr<Debt>> keys_;
     std::map<Key, std::shared_ptr<Debt>> prefixes_;
     std::map<ContactId, Replay> replays_;

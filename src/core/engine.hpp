@@ -82,7 +82,7 @@ public:
     }
     [[nodiscard]] Hit recall(const Pin& pin, KeyView key) { return recall(pin, key.name, hash(key), now_or_later()); }
 
-    /// For a key that `recall` could not answer. A drop-in key that is absent ends as `missing`: see `ask`.
+    /// For a key that `recall` could not answer. A drop-in key that is absent ends as `missing`: see `ask_all`.
     void read(const Rule& rule, std::string key, Callback<Answer> done);
     /// The keys arrive together, and so can be loaded together. `parent` is the query whose loader blocks on them.
     void read_all(std::vector<Read> reads, LoadId parent = 0);
@@ -108,9 +108,10 @@ public:
     /// The most read keys: of the last seconds if `lately`, or else of the last minutes.
     void hottest(std::size_t count, bool lately, Callback<std::vector<HotKey>> done);
 
-    /// Drop-in: the key was absent and its reply is next in line. Ends in the value, in `missing` (a nil, which is
-    /// leave to load) or in an error. A client that has left may get no answer.
-    void ask(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<Answer> done);
+    /// Drop-in: the keys were absent and their reply is next in line. Each ends in the value, in `missing` (a nil,
+    /// which is leave to load) or in an error. A client that has left may get no answer. No other request comes
+    /// between them: two that each got some of the nils would wait for each other's fills.
+    void ask_all(std::vector<Read> reads, std::shared_ptr<Request> request);
     void ask_early(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<bool> done);
     void on_client_left(std::shared_ptr<Client> client);
     void observe(const Rule& rule, std::string_view key, bool is_write);

@@ -21,17 +21,15 @@ bool Flights::answer_from_memory(Flight& flight) {
     const auto* const entry = context_.copies.memory().index().find(flight.key, flight.hash);
     if (entry == nullptr || entry->has(Entry::orphan)) return false;
     const auto now = context_.scheduler.now();
-    const auto& trust = context_.copies.trust();
-    const bool missing = entry->has(Entry::missing);
-    if (const auto outcome =
-            trust.judge(rule, entry->validity(), missing ? 0ms : rule.options.stale_while_refresh, now)) {
+    if (const auto outcome = context_.copies.served_as(*entry, now)) {
         if (flight.waiters.empty()) return !flight.born;
         flight.refreshing = flight.refreshing || (outcome == Outcome::stale && flight.phase == Phase::idle);
         rule.counters.add(Counter::memory_hits, flight.waiters.size());
         answer(flight, everyone, answer_from(entry->copy(), *outcome));
         return true;
     }
-    if (!missing && !flight.stale && trust.judge(rule, entry->validity(), rule.window, now))
+    if (!entry->has(Entry::missing) && !flight.stale &&
+        context_.copies.trust().judge(rule, entry->validity(), rule.window, now))
         flight.stale = entry->copy();
     return false;
 }

@@ -50,6 +50,8 @@ public:
 private:
     friend class Loads;
     using Phase = Flight::Phase;
+    /// How long a read waits for a permit or a load, when there is a copy within its TTL to answer it with.
+    static constexpr Duration patience_with_copy = 200ms;
 
     [[nodiscard]] bool is_ruled_out(KeyView key, const Rule& rule) const;
     Flight* find(KeyView key);

@@ -27,6 +27,8 @@ public:
         Millis keep_until{};
         /// The rule's prefix, which replaces its records when the log overflows.
         std::uint16_t prefix_size = 0;
+        /// Of a prefix: what its last sweep left in Redis, or 0. See sweeps.hpp.
+        std::uint64_t receipt = 0;
     };
     /// Where a scan has got to. Empty at the start, and again at the end.
     using Cursor = std::string;

@@ -40,7 +40,7 @@ constexpr const char* layout = R"(
     PRAGMA application_id = {};
     PRAGMA user_version = {};
     CREATE TABLE record (space INTEGER, name BLOB, owed INTEGER, keep_until INTEGER, prefix_size INTEGER,
-                         checksum INTEGER, PRIMARY KEY (space, name)) WITHOUT ROWID;
+                         receipt INTEGER, checksum INTEGER, PRIMARY KEY (space, name)) WITHOUT ROWID;
     CREATE TABLE note (name BLOB PRIMARY KEY, value BLOB, checksum INTEGER) WITHOUT ROWID;
     CREATE TABLE totals (commits INTEGER, records INTEGER);
     INSERT INTO totals VALUES (0, 0);
@@ -60,8 +60,8 @@ std::int64_t checksum(std::string_view name, const void* rest, std::size_t size)
 }
 
 std::int64_t checksum(const Record& record) {
-    const std::array<std::int64_t, 4> fields{space_of(record), record.owed ? 1 : 0, record.keep_until.count(),
-                                             record.prefix_size};
+    const std::array<std::int64_t, 5> fields{space_of(record), record.owed ? 1 : 0, record.keep_until.count(),
+                                             record.prefix_size, static_cast<std::int64_t>(record.receipt)};
     return checksum(record.key.name, fields.data(), sizeof fields);
 }
 
@@ -139,8 +139,9 @@ Journal::Page LogFile::read_page(const Journal::Cursor& from) {
             .owed = rows.integer(2) != 0,
             .keep_until = Millis(rows.integer(3)),
             .prefix_size = static_cast<std::uint16_t>(rows.integer(4)),
+            .receipt = static_cast<std::uint64_t>(rows.integer(5)),
         });
-        if (checksum(record) != rows.integer(5)) damaged("a record has changed");
+        if (checksum(record) != rows.integer(6)) damaged("a record has changed");
     }
     if (std::ssize(page.records) == page_records) {
         space = space_of(page.records.back());
@@ -183,13 +184,21 @@ bool LogFile::write(std::span<const Record> records, const Notes& notes, Millis 
 }
 
 void LogFile::store(const Record& record) {
-    const Sqlite::Arguments row{space_of(record),          record.key.name,    record.owed ? 1 : 0,
-                                record.keep_until.count(), record.prefix_size, checksum(record)};
-    if (sqlite_.change("INSERT OR IGNORE INTO record VALUES (?, ?, ?, ?, ?, ?)", row) == 1) {
+    // A sweep that was under way at a collapse may have left its receipt before those deletes were made.
+    if (record.is_prefix && collapsed_.erase(record.key) > 0 && record.receipt != 0) {
+        auto unvouched = record;
+        unvouched.receipt = 0;
+        return store(unvouched);
+    }
+    const Sqlite::Arguments row{space_of(record),    record.key.name,
+                                record.owed ? 1 : 0, record.keep_until.count(),
+                                record.prefix_size,  static_cast<std::int64_t>(record.receipt),
+                                checksum(record)};
+    if (sqlite_.change("INSERT OR IGNORE INTO record VALUES (?, ?, ?, ?, ?, ?, ?)", row) == 1) {
         ++totals_.records;
         totals_.key_bytes += key_bytes(record);
     } else {
-        sqlite_.change("REPLACE INTO record VALUES (?, ?, ?, ?, ?, ?)", row);
+        sqlite_.change("REPLACE INTO record VALUES (?, ?, ?, ?, ?, ?, ?)", row);
     }
 }
 
@@ -240,6 +249,7 @@ void LogFile::collapse(Record into) {
         erase(record);
     });
     store(into);
+    collapsed_.insert(into.key);
     log::warning("the invalidation log is full: if Redis loses writes, all keys under \"{}\" will be invalidated",
                  into.key.name);
 }

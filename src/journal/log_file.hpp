@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 
@@ -51,6 +52,8 @@ private:
     bool syncing_ = true;
     Journal::Cursor prune_from_;
     Millis pruned_at_{};
+    /// The prefixes that have taken the place of other records since they were last put.
+    std::set<Key> collapsed_;
 };
 
 }  // namespace snowshed::journal

@@ -2,7 +2,6 @@
 // only when its command's reply is next in line, since a nil stuck behind another reply could not be acted on.
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
-#include <mutex>
 
 #include "proxy/errors.hpp"
 #include "proxy/reads.hpp"
@@ -155,11 +154,9 @@ std::shared_ptr<Request> Reads::request_for(Reading& reading) {
 }
 
 void Reads::ask(const Shared& reading) {
-    // Were the keys of two threads' MGETs to mingle, each would get some of the nils and wait for the other's fills.
-    static std::mutex in_one_piece;
-    const auto lock = reading->parts.size() > 1 ? std::unique_lock(in_one_piece) : std::unique_lock<std::mutex>();
     conversation_.identity()->is_alone = conversation_.replies.size() == 1;
     boost::unordered_flat_map<std::string_view, const Reading::Part*> asked;
+    std::vector<Engine::Read> asks;
     for (std::size_t position = 0; position < reading->parts.size(); ++position) {
         auto& part = reading->parts[position];
         if (!std::exchange(part.needs_asking, false)) continue;
@@ -169,11 +166,12 @@ void Reads::ask(const Shared& reading) {
             continue;
         }
         ++reading->open;
-        conversation_.desk.engine.ask(*part.rule, part.key, request_for(*reading),
-                                      conversation_.callback<Answer>([this, reading, position](const Answer& answer) {
-                                          on_answer(reading, position, answer);
-                                      }));
+        asks.push_back(
+            {part.rule, part.key, conversation_.callback<Answer>([this, reading, position](const Answer& answer) {
+                 on_answer(reading, position, answer);
+             })});
     }
+    conversation_.desk.engine.ask_all(std::move(asks), request_for(*reading));
 }
 
 void Reads::finish(const Shared& reading) {

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/text.hpp"
 #include "core/store.hpp"
 #include "resp/slots.hpp"
 #include "resp/writer.hpp"
@@ -18,29 +19,56 @@ local time = call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 )";
 
+// `raw` is what the companion says now, `ends` when it stops saying so, and `mark` when a delete's mark ends.
+constexpr std::string_view state = R"(
+local raw = call('GET', companion) or ''
+local over, ends, mark = raw:match('^(1[LFM].*)/(%d+)/(%d+)$')
+if over then
+  raw, ends, mark = now > 0 + ends and '1D' or over, 0 + ends, 0 + mark
+elseif raw:find('^1D') then
+  mark = now + call('PTTL', companion)
+end
+if mark and mark <= now then mark = nil end
+)";
+
+constexpr std::string_view over_mark = R"(
+local function put(text, till)
+  if mark then text, till = ('%s/%d/%d'):format(text, till, mark), math.max(till, mark) end
+  call('SET', companion, text, 'PXAT', till)
+end
+local function clear()
+  call('DEL', companion)
+  if mark then call('SET', companion, '1D', 'PXAT', mark) end
+end
+)";
+
 // token, lease, good above, good up to
 constexpr std::string_view claim = R"(
 local value, ttl = redis.pcall('GET', key), call('PTTL', key)
 if type(value) == 'table' then return {'W'} end
 if value and ttl > 0 + ARGV[3] and ttl <= 0 + ARGV[4] then return {'V', ttl, value} end
-local state = (call('GET', companion) or ''):match('^1([LFM])')
-if state and not (value and state == 'M') then return {state, call('PTTL', companion)} end
-call('SET', companion, ('1L %s %s %d'):format(ARGV[1], value and redis.sha1hex(value) or '-', now), 'PX', ARGV[2])
+local state = raw:match('^1([LFM])')
+if state and not (value and state == 'M') then return {state, ends and ends - now or call('PTTL', companion)} end
+put(('1L %s %s %d'):format(ARGV[1], value and redis.sha1hex(value) or '-', now), now + ARGV[2])
 return {'+', ttl}
 )";
 
 constexpr std::string_view own_lease = R"(
-local token, seen, began = (call('GET', companion) or ''):match('^1L (%S+) (%S+) (%d+)')
+local token, seen, began = raw:match('^1L (%S+) (%S+) (%d+)')
 if token ~= ARGV[1] then return 0 end
 )";
 
 // token, lease
-constexpr std::string_view renew = "return call('PEXPIRE', companion, ARGV[2])";
+// PEXPIRE comes first, since a Redis that is out of memory takes it.
+constexpr std::string_view renew = R"(
+call('PEXPIRE', companion, ARGV[2])
+if over then put(raw, now + ARGV[2]) end
+)";
 
 // token, V(alue), M(issing), F(ailed) or R(eleased), how long it lasts, whether the old value has expired, value
 constexpr std::string_view conclude = R"(
-call('DEL', companion)
-if ARGV[2] == 'F' then call('SET', companion, '1F', 'PX', ARGV[3]) end
+clear()
+if ARGV[2] == 'F' then put('1F', now + ARGV[3]) end
 if ARGV[2] == 'F' or ARGV[2] == 'R' then return 1 end
 local value = redis.pcall('GET', key)
 if type(value) == 'table' then return 0 end
@@ -49,13 +77,13 @@ if ARGV[2] == 'V' then
   call('SET', key, ARGV[5], 'PXAT', began + ARGV[3])
 else
   call('DEL', key)
-  call('SET', companion, '1M', 'PXAT', began + ARGV[3])
+  put('1M', began + ARGV[3])
 end
 return 1
 )";
 
 constexpr std::string_view retract = R"(
-if call('EXISTS', key) == 1 and call('GET', companion) == '1M' then call('DEL', companion) end
+if raw == '1M' and call('EXISTS', key) == 1 then clear() end
 )";
 
 // Nils are counted in two spans of 20 s, `new` and `old`, and a fill ends the newest, so one that is never filled
@@ -65,9 +93,8 @@ if call('EXISTS', key) == 1 and call('GET', companion) == '1M' then call('DEL', 
 // node's, so the tally is then `kept` for that node's sake.
 static_assert(Store::mark_lasts == 40s);
 constexpr std::string_view tally = R"(
-local span, raw = math.floor(now / 20000), call('GET', companion) or ''
-local t = raw:find('^1[GD]{') and cjson.decode(raw:sub(3)) or {span = span, new = 0, old = 0}
-if raw == '1D' then t.deleted = now + call('PTTL', companion) end
+local span = math.floor(now / 20000)
+local t = raw:find('^1[GD]{') and cjson.decode(raw:sub(3)) or {span = span, new = 0, old = 0, deleted = mark}
 if t.deleted and t.deleted <= now then t.deleted = nil end
 if t.span ~= span then t.span, t.new, t.old = span, 0, t.span == span - 1 and t.new or 0 end
 if t.spoiled and (t.spoiled < span - 1 or t.new + t.old == 0) then t.spoiled = nil end
@@ -172,22 +199,22 @@ return dropped
 )";
 
 std::string encode(std::initializer_list<std::string_view> parts) {
-    std::string text(names);
+    auto text = fmt::format("{}{}{}", names, clock, state);
     for (const auto part : parts) text += part;
     return resp::bulk("EVAL") + resp::bulk(text) + resp::bulk("2");
 }
 
 const std::string& opening_of(Script script) {
     static const auto* const openings = new std::array{
-        encode({clock, claim}),
-        encode({own_lease, renew}),
-        encode({own_lease, conclude}),
-        encode({retract}),
-        encode({clock, tally, grant}),
-        encode({clock, tally, abandon}),
-        encode({clock, tally, on_write, set}),
-        encode({clock, tally, on_delete, erase}),
-        encode({clock, tally, on_delete, on_write, touch}),
+        encode({over_mark, claim}),
+        encode({own_lease, over_mark, renew}),
+        encode({own_lease, over_mark, conclude}),
+        encode({over_mark, retract}),
+        encode({tally, grant}),
+        encode({tally, abandon}),
+        encode({tally, on_write, set}),
+        encode({tally, on_delete, erase}),
+        encode({tally, on_delete, on_write, touch}),
     };
     return openings->at(static_cast<std::size_t>(script));
 }
@@ -196,6 +223,15 @@ const std::string& opening_of(Script script) {
 
 std::string companion_of(std::string_view key) {
     return fmt::format("{}{{{}}}:{}", own_prefix, resp::tag_of_slot(resp::slot_of(key)), key);
+}
+
+Millis mark_outlasts(std::string_view companion) {
+    const auto first = companion.find('/');
+    const auto last = companion.rfind('/');
+    if (first == last) return 0ms;
+    const auto ends = parse_integer(companion.substr(first + 1, last - first - 1));
+    const auto mark = parse_integer(companion.substr(last + 1));
+    return ends && mark && *ends >= 0 && *mark > *ends ? Millis(*mark - *ends) : 0ms;
 }
 
 std::string script_command(Script script, std::string_view key, std::initializer_list<std::string_view> arguments) {

@@ -9,6 +9,9 @@
 //     1D                   the key was lately deleted through Snowshed
 //     1G{...} or 1D{...}   drop-in: a JSON tally of the nils that are out, without or with such a delete
 //
+// A delete's mark outlasts the loads that follow it. Until it ends, the first three have `/ENDS/MARK` appended: when
+// they end and when the mark does, in Unix milliseconds. The companion lives until the later, as a 1D after ENDS.
+//
 // Scripts are sent whole, by EVAL. Redis then never lacks one, and no retry can change the order of writes.
 #pragma once
 
@@ -16,11 +19,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/clock.hpp"
+
 namespace snowshed::redis {
 
 enum class Script { claim, renew, conclude, retract, grant, abandon, set, erase, touch };
 
 [[nodiscard]] std::string companion_of(std::string_view key);
+/// By how long a delete's mark outlasts what this companion says.
+[[nodiscard]] Millis mark_outlasts(std::string_view companion);
 
 /// The encoded EVAL for a key and its companion. Each script's arguments are listed above its text.
 [[nodiscard]] std::string script_command(Script script, std::string_view key,

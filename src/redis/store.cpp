@@ -140,7 +140,9 @@ void RedisStore::find_reason(KeyView key, Done<Found> done) {
         if (!text || text->size() < 2 || text->front() != '1') return done(Found{});
         const auto state = state_of((*text)[1]);
         const bool is_reason = state != State::value && state != State::granted;
-        done(Found{.state = is_reason ? state : State::absent, .time = companion->time});
+        const auto left = companion->time ? std::optional(*companion->time - mark_outlasts(*text)) : std::nullopt;
+        if (left && *left < 0ms) return done(Found{.state = State::deleted, .time = companion->time});
+        done(Found{.state = is_reason ? state : State::absent, .time = left});
     });
 }
 

@@ -254,6 +254,25 @@ def test_a_cluster_that_says_it_is_down_confirms_nothing(own, mariadb, start_dae
     assert daemon("GET", "session:1").code == "CLUSTERDOWN"
 
 
+def test_only_a_shard_that_has_lost_a_sweep_has_it_repeated(own, start_daemon):
+    cluster = own(Cluster(shards=2))
+    daemon = start_daemon(DROP_IN, redis=cluster)
+    shard = cluster.primaries[1]
+    page = cluster.key_on(shard, "page:")
+    shard("SET", page, "old")
+    shard("SAVE")
+    for expected in None, b"new":
+        assert daemon.run("invalidate", "--prefix", "page:").stdout.startswith("applied")
+        if expected:
+            shard("SET", page, expected)
+            shard("SAVE")
+        contacts = daemon.log().count("In contact with")
+        shard.restart()
+        logged(daemon, "In contact with", contacts + 1)
+        eventually(lambda: daemon("EXISTS", page) == (1 if expected else 0))
+        assert shard("GET", page) == expected
+
+
 def test_other_shards_carry_on_while_one_is_down_and_replaced(own, start_daemon):
     cluster = own(Cluster(node_timeout_ms=2000))
     old = cluster.primaries[0]

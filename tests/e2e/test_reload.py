@@ -1,4 +1,4 @@
-"""SIGHUP: what it keeps, what it applies, and what it refuses."""
+"""SIGHUP, or a restart with another file: what it keeps, what it applies, and what it refuses."""
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -54,8 +54,16 @@ def test_a_faulty_file_or_a_setting_that_needs_a_restart_changes_nothing(shelf, 
     assert "not reloaded" not in reload(daemon, changed, threads=2, token=None)
 
 
-@pytest.mark.parametrize("change", ["value", "query", "origin", "order", "removal"])
-def test_values_that_were_loaded_in_another_way_are_not_served(change, shelf, tmp_path, redis, start_daemon):
+def restart(daemon, tables):
+    daemon.stop()
+    daemon.configure(tables)
+    daemon.start()
+    return ""
+
+
+@pytest.mark.parametrize("switch", [reload, restart])
+@pytest.mark.parametrize("change", ["value", "query", "origin", "order", "removal", "window", "return"])
+def test_values_that_were_loaded_in_another_way_are_not_served(change, switch, shelf, tmp_path, redis, start_daemon):
     moved = Shelf(tmp_path / "moved.db")
     moved.sql("UPDATE items SET name = colour")
     wide = shelf.rule(key="item:{id}", query="SELECT colour AS name FROM items WHERE id = :id")
@@ -70,15 +78,29 @@ def test_values_that_were_loaded_in_another_way_are_not_served(change, shelf, tm
         "origin": (start + shelf.rule(), moved.origin() + shelf.rule()),
         "order": (start + tail + head, start + head + tail),
         "removal": (start + narrow + wide, start + wide),
+        "window": (start + shelf.rule(ttl="1m", stale_if_error="1m"), start + shelf.rule()),
+        "return": (start + shelf.rule(), start + shelf.rule(value="colour")),
     }[change]
     key = "item:01" if change == "order" else "item:1"
     daemon = start_daemon(before + other, redis=redis)
     shows([daemon], {key: "v1", "kept:1": "v1"})
     eventually(lambda: redis("EXISTS", key, "kept:1") == 2)
-    assert "not reloaded" not in reload(daemon, after + other)
+    shelf.sql("UPDATE items SET name = colour" if change == "window" else "")
+    if change == "return":
+        switch(daemon, start + other)
+    assert "not reloaded" not in switch(daemon, after + other)
     assert daemon("MGET", key, "kept:1") == [b"c1", b"v1"]
     eventually(lambda: redis("GET", key) != b"v1")
-    assert daemon.counter("loaded_keys", "kept:{id:int}") == 1
+    assert daemon.counter("loaded_keys", "kept:{id:int}") == (1 if switch is reload else 0)
+
+
+def test_a_restart_warms_what_it_has_invalidated_and_the_next_costs_nothing(shelf, redis, start_daemon):
+    daemon = start_daemon(shelf.origin() + shelf.rule(warm="SELECT id FROM items"), redis=redis)
+    assert redis("GET", "item:20") == b"v20"
+    for loads in 20, 0:
+        restart(daemon, shelf.origin() + shelf.rule(warm="SELECT id FROM items", value="colour"))
+        assert redis("GET", "item:20") == daemon("GET", "item:20") == b"c20"
+        assert daemon.counter("loaded_keys") == loads
 
 
 def test_a_new_ttl_or_rule_costs_no_query(shelf, redis, start_daemon):

@@ -5,6 +5,7 @@ from catalogue import DROP_IN, CheckedLoad, in_memory, logged, read
 from harness import Error, Redis, Sentinels, eventually, free_port
 
 PAGES = [f"page:{number}" for number in range(50)]
+GREETING = [("CLIENT", "SETNAME", "billing"), ("CLIENT", "SETINFO", "lib-name", "test"), ("CLIENT", "NONSENSE")]
 
 
 def follows(daemon, primary):
@@ -21,8 +22,7 @@ def test_a_demoted_primary_with_open_sockets_gets_no_more_writes(own, start_daem
     eventually(lambda: group.servers[1]("EXISTS", *PAGES) == len(PAGES))
     assert read(reader, PAGES) == [b"old"] * len(PAGES) and in_memory(reader, PAGES[0])
     with writer.client() as named, writer.client() as blocked, CheckedLoad(daemons, lossy=True) as load:
-        assert named("CLIENT", "SETNAME", "billing") == "OK"
-        answers = named.pipeline([("CLIENT", "SETINFO", "lib-name", "test"), ("CLIENT", "NONSENSE")])
+        answers = named.pipeline(GREETING)
         blocked.send("BLPOP", "queue", 0)
         load.wait_for_clean_rounds()
         new = group.fail_over()
@@ -33,7 +33,8 @@ def test_a_demoted_primary_with_open_sockets_gets_no_more_writes(own, start_daem
         assert named("SET", "session:1", "after") == "OK"
         assert new("GET", "session:1") == b"after"
         assert named("CLIENT", "GETNAME") == b"billing"
-        assert named.pipeline([("CLIENT", "SETINFO", "lib-name", "test"), ("CLIENT", "NONSENSE")]) == answers
+        for client in named, *(own(server.client()) for server in (new, reader, reader, writer, writer)):
+            assert client.pipeline(GREETING) == answers
         assert blocked.has_reply(within=10), "nobody is left waiting on the old primary"
     for page in PAGES:
         assert writer("SET", page, "new") == "OK"

@@ -275,8 +275,9 @@ def test_columns_move_or_the_table_is_swapped(kind, shop, start_fleet, change, s
 
 @everywhere
 def test_a_lost_position_is_a_gap(kind, shop, start_fleet):
-    [node] = start_fleet(max_rate=50)
-    shows([node], {"product:1": "v1", "product:2": "v2"})
+    [node] = start_fleet(PRODUCTS.replace("IN (:id)", "= :id"), max_rate=20)
+    rest = {f"product:{id}": f"v{id}" for id in range(2, 11)}
+    shows([node], {"product:1": "v1"} | rest)
     node.stop()
     shop.rename(1, "unseen")
 
@@ -292,7 +293,9 @@ def test_a_lost_position_is_a_gap(kind, shop, start_fleet):
     node.start()
     assert node("GET", "product:1") == b"unseen"
     assert tally([node], "gaps") == 1 and "a gap" in node.log()
-    shows([node], {"product:2": "v2"})
+    began, queries = time.monotonic(), node.counter("queries")
+    shows([node], rest | {f"product:{id}": None for id in range(11, 24)})
+    assert node.counter("queries") - queries <= 20 * (int(time.monotonic() - began) + 1)
     shop.rename(2, "seen")
     shows([node], {"product:2": "seen"})
 

@@ -44,7 +44,9 @@ const Keyspace::Value* Keyspace::get(const Key& key) {
 Keyspace::Companion* Keyspace::companion(const Key& key) {
     const auto found = companions_.find(key);
     if (found == companions_.end()) return nullptr;
-    if (now_ <= found->second.expires) return &found->second;
+    auto& held = found->second;
+    if (now_ > held.expires && now_ <= held.mark) held = {State::deleted, held.mark};
+    if (now_ <= held.expires) return &held;
     note_change(key, true);
     companions_.erase(found);
     return nullptr;
@@ -60,6 +62,18 @@ void Keyspace::set_companion(const Key& key, Companion companion) {
     write(true);
     companions_[key] = std::move(companion);
     note_change(key, true);
+}
+
+Millis Keyspace::mark_of(const Key& key) {
+    const auto* const found = companion(key);
+    const auto mark = found == nullptr ? 0ms : found->state == State::deleted ? found->expires : found->mark;
+    return mark > now_ ? mark : 0ms;
+}
+
+void Keyspace::clear_companion(const Key& key) {
+    const auto mark = mark_of(key);
+    erase_companion(key);
+    if (mark > 0ms) set_companion(key, {State::deleted, mark});
 }
 
 bool Keyspace::erase(const Key& key) {
@@ -112,7 +126,7 @@ Store::Found Keyspace::claim(const Key& key, const Store::Claim& claim) {
     auto reason = why_absent(key);
     if (reason.state == State::leased || reason.state == State::failed) return reason;
     if (reason.state == State::missing && !found.bytes) return reason;
-    set_companion(key, {State::leased, now_ + claim.lease, claim.token, found.bytes, now_});
+    set_companion(key, {State::leased, now_ + claim.lease, claim.token, found.bytes, now_, {}, mark_of(key)});
     return {.state = State::granted, .time = found.time};
 }
 
@@ -134,8 +148,10 @@ bool Keyspace::conclude(const Key& key, const Store::Conclusion& conclusion) {
     const auto* const held = own_lease(key, conclusion.token);
     if (held == nullptr) return false;
     const auto lease = *held;
-    erase_companion(key);
-    if (conclusion.kind == Kind::failed) set_companion(key, {State::failed, now_ + conclusion.lasts});
+    clear_companion(key);
+    if (conclusion.kind == Kind::failed) {
+        set_companion(key, {.state = State::failed, .expires = now_ + conclusion.lasts, .mark = lease.mark});
+    }
     if (conclusion.kind == Kind::failed || conclusion.kind == Kind::released) return true;
 
     const auto found = read(key);
@@ -147,20 +163,20 @@ bool Keyspace::conclude(const Key& key, const Store::Conclusion& conclusion) {
         set(key, std::make_shared<const std::string>(conclusion.bytes), lease.began + conclusion.lasts);
     } else {
         erase(key);
-        set_companion(key, {State::missing, lease.began + conclusion.lasts});
+        set_companion(key, {.state = State::missing, .expires = lease.began + conclusion.lasts, .mark = lease.mark});
     }
     return true;
 }
 
 void Keyspace::retract_missing(const Key& key) {
-    if (get(key) != nullptr && why_absent(key).state == State::missing) erase_companion(key);
+    if (get(key) != nullptr && why_absent(key).state == State::missing) clear_companion(key);
 }
 
 Keyspace::Tally Keyspace::tally(const Key& key) {
     const auto span = now_ / span_lasts;
     const auto* const found = companion(key);
     auto tally = found != nullptr && found->tally ? *found->tally : Tally{.span = span};
-    if (found != nullptr && !found->tally && found->state == State::deleted) tally.deleted = found->expires;
+    if (found != nullptr && !found->tally) tally.deleted = mark_of(key);
     if (tally.deleted && *tally.deleted <= now_) tally.deleted.reset();
     if (tally.span != span) {
         tally.old = tally.span == span - 1 ? tally.fresh : 0;
@@ -257,6 +273,8 @@ void Keyspace::signal(const std::string& name) {
 }
 
 Store::Page Keyspace::scan(const Key& prefix, bool with_companion, const std::string& cursor) {
+    // A companion whose own time is up may still hold a mark.
+    if (with_companion) expire();
     const auto page_of = [&](const auto& keys) {
         Store::Page page;
         for (auto next = keys.lower_bound({prefix.db, std::max(prefix.name, cursor)}); next != keys.end(); ++next) {

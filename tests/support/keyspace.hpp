@@ -80,6 +80,8 @@ private:
         Bytes seen{};
         Millis began{};
         std::optional<Tally> tally{};
+        /// When the mark of the delete that came before ends.
+        Millis mark{};
     };
 
     void write(bool takes_room);
@@ -88,6 +90,9 @@ private:
     Companion* companion(const Key& key);
     Companion* own_lease(const Key& key, Store::Token token);
     void set_companion(const Key& key, Companion companion);
+    [[nodiscard]] Millis mark_of(const Key& key);
+    /// Leaves only the mark.
+    void clear_companion(const Key& key);
     Tally tally(const Key& key);
     void save(const Key& key, const Tally& tally);
     Store::Changed fill(const Key& key, const Store::Change& change, Tally& tally);

@@ -22,7 +22,7 @@ void SimulatedNode::get(const std::string& key, const std::shared_ptr<Client>& c
     }
     const auto on_read = [this, &rule, key, request, done](const Answer& answer) {
         if (!rule.is_drop_in() || answer.outcome != Outcome::missing) return done(answer);
-        engine.ask(rule, key, request(), {&thread, done});
+        engine.ask_all({{&rule, key, {&thread, done}}}, request());
     };
     engine.read(rule, key, {&thread, on_read});
 }

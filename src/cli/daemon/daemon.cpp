@@ -15,6 +15,7 @@ namespace {
 
 /// Beyond the longest `max_wait`: time for a request that is behind another, and for a slow reader.
 constexpr Millis drain_margin = 5s;
+constexpr auto lineage_note = "rules";
 
 }  // namespace
 
@@ -73,8 +74,15 @@ Daemon::Started Daemon::open_node() {
 }
 
 Daemon::Started Daemon::open_background() {
+    lineage_ = Lineage::parse(node_->noted(lineage_note));
+    const auto outdated = lineage_.move_on(config_);
+    owned_threads_.back()->call([&] { break_with_past(outdated); });
+    std::vector<std::size_t> cold;
+    for (std::size_t position = 0; position < config_.rules.size(); ++position) {
+        if (is_emptied(config_.rules[position], outdated)) cold.push_back(position);
+    }
     make_feeds();
-    make_warmer({});
+    make_warmer(cold);
     return {};
 }
 
@@ -185,12 +193,13 @@ void Daemon::reload() {
 }
 
 void Daemon::switch_to(Config next) {
-    const auto succession = plan_succession(config_, next);
+    const auto outdated = lineage_.move_on(next);
+    const auto succession = plan_succession(config_, next, outdated);
     if (!succession.keeps_warmer) replace(warmer_, {});
     if (!succession.keeps_feeds) replace(feeds_, {});
     owned_threads_.back()->call([&] {
         replace_rules(next, succession);
-        for (const auto& prefix : succession.outdated) sweep(prefix);
+        break_with_past(outdated);
     });
     for (const auto& origin : succession.retired) origin->retire();
     config_ = std::move(next);
@@ -219,6 +228,12 @@ void Daemon::replace_rules(const Config& next, const Succession& succession) {
         rules.emplace_back(std::move(settings));
     }
     std::ignore = node_->replace_rules(std::move(rules));  // `find_obstacles` has seen that there is room.
+}
+
+void Daemon::break_with_past(const std::vector<Key>& outdated) {
+    for (const auto& prefix : outdated) sweep(prefix);
+    // Posted, as the invalidations are, so that the log has them before it forgets the old rules.
+    node_->loop().post([&node = *node_, text = lineage_.to_string()] { node.note(lineage_note, text); });
 }
 
 // Until Redis has been swept, this node's reads of these keys pass it by.

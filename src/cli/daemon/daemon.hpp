@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/daemon/control.hpp"
+#include "cli/daemon/lineage.hpp"
 #include "cli/daemon/succession.hpp"
 #include "cli/settings/config.hpp"
 #include "feeds/feeds.hpp"
@@ -45,8 +46,9 @@ private:
     void warm_when_settled();
     [[nodiscard]] Faults find_obstacles(const Config& next) const;
     void switch_to(Config next);
-    /// These two are for the node's thread.
+    /// These three are for the node's thread.
     void replace_rules(const Config& next, const Succession& succession);
+    void break_with_past(const std::vector<Key>& outdated);
     void sweep(const Key& prefix);
     template <class Part>
     void replace(std::unique_ptr<Part>& part, std::unique_ptr<Part> next);
@@ -56,6 +58,7 @@ private:
     std::vector<std::unique_ptr<net::LoopThread>> owned_threads_;
     std::vector<net::LoopThread*> threads_;
     Config config_;
+    Lineage lineage_;
     std::atomic<http::Phase> phase_ = http::Phase::starting;
     /// The sweeps under way, and what waits for the last of them. On the node's thread.
     std::size_t sweeps_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "cli/daemon/lineage.hpp"
 #include "cli/settings/setting_table.hpp"
 
 namespace snowshed::cli {
@@ -31,56 +32,6 @@ std::size_t position_in(const Config& config, const RuleConfig& rule) {
         return each.settings.db == rule.settings.db && each.settings.pattern.text() == rule.settings.pattern.text();
     });
     return static_cast<std::size_t>(found - config.rules.begin());
-}
-
-/// Everything that decides a key's value. A database's password does not; an HTTP origin's parameters may.
-std::vector<std::string> provenance(const Config& config, const RuleConfig& rule) {
-    if (!rule.is_read_through()) return {};
-    const auto& origin = *named(config.origins, rule.origin);
-    const auto& [query, path, value, all_rows] = rule.source;
-    return {rule.settings.pattern.text(),
-            query,
-            path,
-            value,
-            all_rows ? "all" : "one",
-            path.empty() ? origin.connections->safe_url() : origin.url};
-}
-
-bool begin_alike(std::string_view left, std::string_view right) {
-    return left.starts_with(right) || right.starts_with(left);
-}
-
-bool may_share_keys(const RuleSettings& left, const RuleSettings& right) {
-    const auto& [left_start, right_start] = std::tie(left.pattern.prefix(), right.pattern.prefix());
-    const auto& [left_end, right_end] = std::tie(left.pattern.literals().back(), right.pattern.literals().back());
-    if (left.pattern.literals().size() == 1) return left.db == right.db && right.pattern.matches(left_start);
-    if (right.pattern.literals().size() == 1) return left.db == right.db && left.pattern.matches(right_start);
-    return left.db == right.db && begin_alike(left_start, right_start) &&
-           (left_end.ends_with(right_end) || right_end.ends_with(left_end));
-}
-
-/// Keys change hands when a rule changes, and also when rules that overlap are added, removed or reordered.
-std::vector<Key> outdated_prefixes(const Config& before, const Config& after) {
-    std::vector<Key> prefixes;
-    for (std::size_t from = 0; from < before.rules.size(); ++from) {
-        const auto& giver = before.rules[from];
-        if (!giver.is_read_through()) continue;
-        for (std::size_t to = 0, last = position_in(after, giver); to <= last && to < after.rules.size(); ++to) {
-            const auto& taker = after.rules[to];
-            if (taker.settings.observe || !may_share_keys(giver.settings, taker.settings)) continue;
-            if (position_in(before, taker) < from || provenance(before, giver) == provenance(after, taker)) continue;
-            prefixes.push_back(
-                {taker.settings.db, std::max(giver.settings.pattern.prefix(), taker.settings.pattern.prefix())});
-        }
-    }
-    std::ranges::sort(prefixes);
-    std::vector<Key> widest;
-    for (auto& prefix : prefixes) {
-        if (widest.empty() || widest.back().db != prefix.db || !prefix.name.starts_with(widest.back().name)) {
-            widest.push_back(std::move(prefix));
-        }
-    }
-    return widest;
 }
 
 void keep_connections(const Config& before, Config& after, Succession& succession) {
@@ -153,10 +104,9 @@ Faults needing_restart(const Config& before, const Config& after) {
     return faults;
 }
 
-Succession plan_succession(const Config& before, Config& after) {
+Succession plan_succession(const Config& before, Config& after, const std::vector<Key>& outdated) {
     Succession succession;
     keep_connections(before, after, succession);
-    succession.outdated = outdated_prefixes(before, after);
     succession.keeps_feeds = has_same_feeds(before, after);
     succession.keeps_warmer = succession.keeps_feeds && std::ranges::count_if(before.rules, needs_warmer) ==
                                                             std::ranges::count_if(after.rules, needs_warmer);
@@ -167,11 +117,7 @@ Succession plan_succession(const Config& before, Config& after) {
         const bool is_kept = old != nullptr && is_unchanged(before, *old, after, rule);
         succession.kept.push_back(is_kept ? std::optional(was) : std::nullopt);
 
-        const auto empties_it = [&](const Key& prefix) {
-            return prefix.db == rule.settings.db && begin_alike(prefix.name, rule.settings.pattern.prefix());
-        };
-        const bool is_cold =
-            (old != nullptr && needs_warming_again(*old, rule)) || std::ranges::any_of(succession.outdated, empties_it);
+        const bool is_cold = (old != nullptr && needs_warming_again(*old, rule)) || is_emptied(rule, outdated);
         if (is_cold) succession.cold.push_back(position);
         if (needs_warmer(rule) && (is_cold || !is_kept)) succession.keeps_warmer = false;
         if (old != nullptr && old->has("warm") != rule.has("warm")) succession.keeps_warmer = false;

@@ -10,8 +10,6 @@ namespace snowshed::cli {
 struct Succession {
     /// For each new rule: the position of the old one that stays in force for it, if there is one.
     std::vector<std::optional<std::size_t>> kept;
-    /// Under these, Redis may hold values that were loaded in a way that no longer applies.
-    std::vector<Key> outdated;
     /// The new rules whose warm-up is due even if the fleet has done one.
     std::vector<std::size_t> cold;
     /// Connections that no new rule uses.
@@ -24,6 +22,7 @@ struct Succession {
 [[nodiscard]] Faults needing_restart(const Config& before, const Config& after);
 
 /// Also moves `after` onto the connections of the origins that have not changed. Does no IO.
-[[nodiscard]] Succession plan_succession(const Config& before, Config& after);
+/// `outdated` is what `Lineage::move_on` gives.
+[[nodiscard]] Succession plan_succession(const Config& before, Config& after, const std::vector<Key>& outdated);
 
 }  // namespace snowshed::cli

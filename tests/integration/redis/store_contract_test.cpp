@@ -235,6 +235,31 @@ TYPED_TEST(StoreContract, ADeleteOrADirectWriteStopsTheStore) {
     EXPECT_FALSE(bench.conclude({2, Kind::value, "old", 30min}));
 }
 
+TYPED_TEST(StoreContract, ADeletesMarkOutlastsWhateverALoadLeaves) {
+    auto& bench = this->bench;
+    const auto expect_mark = [&](std::string_view after) {
+        bench.pass(10ms);
+        const auto found = bench.fetch();
+        EXPECT_EQ(found.state, State::deleted) << after;
+        EXPECT_TRUE(found.time > 1s && found.time <= Store::mark_lasts) << after;
+    };
+    bench.change({});
+    for (const auto kind : {Kind::value, Kind::missing, Kind::failed, Kind::released}) {
+        EXPECT_EQ(bench.claim(1, 10s).state, State::granted);
+        EXPECT_LE(bench.fetch().time, 10s + 1ms);
+        EXPECT_LE(bench.claim(2).time, 10s);
+        EXPECT_TRUE(bench.conclude({1, kind, "x", 5ms}));
+        expect_mark("its end");
+    }
+    bench.claim(1);
+    bench.tell(&Store::renew, key, 1, 5ms);
+    expect_mark("a lease that ran out");
+    EXPECT_FALSE(bench.conclude({1, Kind::value, "late", 30min}));
+    bench.claim(1);
+    bench.change({.value = "x", .ttl = 5ms});
+    expect_mark("a write that revoked the lease");
+}
+
 TYPED_TEST(StoreContract, OutOfMemoryItRefusesLeasesAndStillDeletes) {
     auto& bench = this->bench;
     bench.set("item:1", "x", {});

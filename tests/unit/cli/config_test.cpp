@@ -5,6 +5,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "cli/daemon/lineage.hpp"
 #include "cli/settings/reference.hpp"
 
 namespace snowshed::cli {
@@ -260,6 +261,21 @@ TEST(Config, EachListenAddressHasItsOwnStateFolder) {
 TEST(Config, ReadsFilesSavedOnWindows) {
     EXPECT_EQ(faults_of("\xef\xbb\xbfredis = 'redis://cache'\r\n[[rule]]\r\nkey = 'a:*'\r\n"), "");
     EXPECT_THAT(faults_of(std::string("\xff\xfer\0e\0d\0", 8)), HasSubstr("save the file as UTF-8"));
+}
+
+TEST(Lineage, ReadsBackWithoutSecretsAndTrustsNothingThatItCannotRead) {
+    const auto config =
+        config_of(drop_in + "[origin.api]\nurl = 'https://app:${SECRET}@api.test/?key=hunter3'\n" +
+                  "[[rule]]\nkey = \"a 1\\n:{id}\"\norigin = 'api'\npath = '/hunter4/{id}'\nttl = '1m'\n");
+    auto lineage = Lineage::parse("");
+    EXPECT_TRUE(lineage.move_on(config).empty());
+    const auto text = lineage.to_string();
+    EXPECT_THAT(text, Not(HasSubstr("hunter")));
+    EXPECT_TRUE(Lineage::parse(text).move_on(config).empty());
+    const std::vector<Key> whole_rule{{0, "a 1\n:"}};
+    EXPECT_EQ(Lineage::parse("2" + text.substr(1)).move_on(config), whole_rule);
+    for (std::size_t size = 1; size < text.size(); ++size)
+        EXPECT_EQ(Lineage::parse(text.substr(0, size)).move_on(config), whole_rule) << size;
 }
 
 TEST(Reference, ThePageIsUpToDate) {

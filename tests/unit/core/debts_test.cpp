@@ -90,6 +90,16 @@ TEST_F(Debts, AFailoverLosesNoDeleteEvenOneThatTheDeposedPrimaryTook) {
     EXPECT_EQ(in_redis("item:1"), "nothing");
 }
 
+TEST_F(Debts, AfterAFailoverAnotherNodesUpdatesAreAllSeenWithinASecond) {
+    start(1);
+    redis.fail_over(old);
+    pass(150ms);
+    for (const auto* const key : {"item:1", "item:2"}) EXPECT_THAT(get(key), testing::StartsWith("fresh"));
+    for (const auto* const key : {"item:1", "item:2"}) EXPECT_EQ(write({.key = key, .value = "set"}, 1), "applied");
+    pass(1s);
+    for (const auto* const key : {"item:1", "item:2"}) EXPECT_EQ(get(key), "fresh set");
+}
+
 TEST_F(Debts, AReconnectToTheSameRedisReplaysNothing) {
     del("item:1");
     EXPECT_EQ(get("item:1"), "fresh new");

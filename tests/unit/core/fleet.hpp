@@ -84,16 +84,22 @@ protected:
 
     /// "applied", "queued", or the error.
     std::string write(Write request, std::size_t index = 0) {
-        std::string ending;
         request.rule = &node(index).rule_of(request.key);
-        node(index).engine.write(
-            std::move(request), {.call = [&](const Expected<Written>& written) {
-                ending = !written ? written.error().message : written->is_queued ? "queued" : "applied";
-            }});
+        return ending_of([&](auto done) { node(index).engine.write(std::move(request), std::move(done)); });
+    }
+    std::string invalidate_prefix(const std::string& prefix, std::size_t index = 0) {
+        return ending_of([&](auto done) { node(index).engine.invalidate_prefix({0, prefix}, std::move(done)); });
+    }
+    std::string del(const std::string& key, std::size_t index = 0) { return write({.key = key}, index); }
+
+    std::string ending_of(const std::function<void(Callback<Expected<Written>>)>& begin) {
+        std::string ending;
+        begin({.call = [&](const Expected<Written>& written) {
+            ending = !written ? written.error().message : written->is_queued ? "queued" : "applied";
+        }});
         time.run_until([&] { return !ending.empty(); });
         return ending;
     }
-    std::string del(const std::string& key, std::size_t index = 0) { return write({.key = key}, index); }
 
     std::string in_redis(const std::string& key) {
         const auto found = redis.get(key);

@@ -100,6 +100,26 @@ TEST_F(Grants, AFillFreesItsTurnForTheNextKey) {
     EXPECT_EQ(next.text(), "missing");
 }
 
+TEST_F(Grants, AbsentIdsWaitOnlyBeyondMaxConcurrencyInEachT) {
+    pages_name_origin = false;
+    const auto longest_wait = [&](unsigned per_second) {
+        redis.flush();
+        start();
+        get("page:1", 0, alice);
+        pass(18ms);
+        fill("x", alice);  // T is now under 60 ms, which makes 16 places about 270 nils a second
+        Duration longest{};
+        for (unsigned id = 0; id < 2 * per_second; ++id, pass(Duration(1s) / per_second)) {
+            node().get(fmt::format("page:absent:{}", id), std::make_shared<Client>(),
+                       [&, began = time.now()](const Answer&) { longest = std::max(longest, time.now() - began); });
+        }
+        pass(1s);
+        return longest;
+    };
+    EXPECT_LT(longest_wait(250), 5ms);
+    EXPECT_GE(longest_wait(800), drop_in_max_wait);
+}
+
 TEST_F(Grants, OneReaderGetsAnEarlyNilWhileTheOthersHit) {
     get("page:1", 0, alice);
     fill("x", alice, 0, 5s);

@@ -255,6 +255,28 @@ TEST_F(JournalTest, OverflowCollapsesTheLargestRule) {
     EXPECT_THAT(log->take_opening().owed, IsEmpty());
 }
 
+TEST_F(JournalTest, AReceiptIsKeptButNeverStandsForRecordsThatWereCollapsed) {
+    auto swept = settled("a:");
+    swept.is_prefix = true;
+    swept.receipt = UINT64_MAX;
+    const auto receipt = [this] {
+        std::optional<std::uint64_t> found;
+        log->scan({}, [&](const Expected<Journal::Page>& page) { found = page.value().records.back().receipt; });
+        mailbox.run_until([&] { return found.has_value(); });
+        return *found;
+    };
+    reopen();
+    ASSERT_TRUE(put({swept}));
+    reopen({.records = 10});
+    EXPECT_EQ(receipt(), swept.receipt);
+    ASSERT_TRUE(put(numbered("a:", 10)));
+    EXPECT_EQ(receipt(), 0U);
+    ASSERT_TRUE(put({swept}));
+    EXPECT_EQ(receipt(), 0U) << "that sweep was under way at the collapse";
+    ASSERT_TRUE(put({swept}));
+    EXPECT_EQ(receipt(), swept.receipt);
+}
+
 TEST_F(JournalTest, LapsedRecordsMakeRoomBeforeAnyRuleCollapses) {
     reopen({.records = 3000});
     ASSERT_TRUE(put(numbered("a:", 3000)));
