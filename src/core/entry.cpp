@@ -3,7 +3,9 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <mutex>
 #include <new>
+#include <unordered_map>
 
 #include "base/text.hpp"
 
@@ -25,6 +27,48 @@ constexpr std::size_t entry_size(std::size_t key_size, std::size_t value_size) {
     const auto size = sizeof(Entry) + key_size + value_size;
     return keeps_digest(value_size) ? rounded_up(size, alignof(KeptDigest)) + sizeof(KeptDigest) : size;
 }
+
+/// The copies of large values that are in use. Thousands of reads of one key may wait for a client at once, and they
+/// share one.
+class LentValues {
+public:
+    static constexpr std::size_t least_size = 1024;
+
+    /// Never destroyed, since a copy may outlive `main`.
+    static LentValues& all() {
+        static auto* const values = new LentValues;
+        return *values;
+    }
+
+    Bytes lend(const Entry& entry) {
+        if (auto lent = find(&entry)) return lent;
+        Bytes copy(new std::string(entry.value()), [this, lender = &entry](const std::string* unused) {
+            delete unused;
+            const std::scoped_lock lock(mutex_);
+            if (const auto found = lent_.find(lender); found != lent_.end() && found->second.expired())
+                lent_.erase(found);
+        });
+        const std::scoped_lock lock(mutex_);
+        lent_[&entry] = copy;
+        return copy;
+    }
+
+    /// Another entry may get its address.
+    void forget(const Entry* entry) {
+        const std::scoped_lock lock(mutex_);
+        lent_.erase(entry);
+    }
+
+private:
+    Bytes find(const Entry* entry) {
+        const std::scoped_lock lock(mutex_);
+        const auto found = lent_.find(entry);
+        return found == lent_.end() ? nullptr : found->second.lock();
+    }
+
+    std::mutex mutex_;
+    std::unordered_map<const Entry*, std::weak_ptr<const std::string>> lent_;
+};
 
 }  // namespace
 
@@ -59,6 +103,7 @@ Entry* Entry::make(const Rule& rule, std::string_view key, std::uint32_t hash, c
 }
 
 void Entry::destroy(Entry* entry) {
+    if (entry->value_size_ >= LentValues::least_size) LentValues::all().forget(entry);
     void* block = entry;
     if (entry->has(typed)) {
         block = &entry->decoded();
@@ -68,6 +113,7 @@ void Entry::destroy(Entry* entry) {
 }
 
 Copy Entry::copy() const {
+    if (value_size_ >= LentValues::least_size) return {LentValues::all().lend(*this), born(), validity()};
     return {has(missing) ? nullptr : std::make_shared<const std::string>(value()), born(), validity()};
 }
 

@@ -10,9 +10,12 @@ constexpr std::size_t backlog_limit = std::size_t{256} << 10U;
 
 }  // namespace
 
-Connection::Connection(net::Loop& loop, int descriptor, const Service& service,
-                       std::function<void(Connection&)> on_gone)
-    : loop_(loop), service_(service), on_gone_(std::move(on_gone)), stream_(loop, *this, descriptor, nullptr) {}
+Connection::Connection(net::Loop& loop, int descriptor, const Site& site, Task on_gone)
+    : loop_(loop),
+      site_(site),
+      on_gone_(std::move(on_gone)),
+      share_(site.allowance),
+      stream_(loop, *this, descriptor, nullptr) {}
 
 Response Connection::respond() {
     if (winding_down_ && !mid_request_) afterwards_ = Afterwards::close;
@@ -53,7 +56,7 @@ std::size_t Connection::on_data(std::string_view bytes) {
         afterwards_ = !request.keep_alive   ? Afterwards::close
                       : request.is_http_1_0 ? Afterwards::say_keep_alive
                                             : Afterwards::stay_open;
-        service_(request, *this);
+        site_.service(request, *this);
     }
     if (deferred_ || (!rest.empty() && afterwards_ != Afterwards::close)) {
         held_ = true;
@@ -87,30 +90,42 @@ void Connection::on_drained() {
     if (held_) carry_on();
 }
 
+void Connection::on_flushed() {
+    share_.set(stream_.unsent() + stream_.buffered());
+    if (share_.must_go()) cut_off(net::Limit::client_memory, "HTTP responses have filled client_memory");
+}
+
+void Connection::cut_off(net::Limit limit, std::string_view words) {
+    site_.allowance.note(limit, words);
+    on_closed({});
+}
+
 void Connection::on_closed(const std::string&) {
-    std::exchange(on_gone_, nullptr)(*this);
+    std::exchange(on_gone_, nullptr)();
 }
 
 void Connection::refuse(Status status) {
+    site_.allowance.note(status == Status::request_timeout ? net::Limit::stall_timeout : net::Limit::request,
+                         name_of(status));
     head_only_ = false;
     afterwards_ = Afterwards::close;
     respond().status(status).explain(name_of(status));
     stream_.finish();
 }
 
-void Connection::finish_if_idle() {
-    if (!held_ && !stream_.has_input()) stream_.finish();
-}
-
-void Connection::tick(Duration elapsed, const Patience& patience) {
+void Connection::tick(Duration elapsed) {
+    const auto& patience = site_.patience;
+    if (winding_down_ && !held_ && !stream_.has_input()) stream_.finish();
     const auto unsent = stream_.unsent();
     if (std::exchange(unsent_at_tick_, unsent) != unsent || deferred_) stalled_ = {};
     // The first tick may come just after the last progress, so it does not count.
     const auto at_least = std::exchange(stalled_, stalled_ + elapsed);
-    if (at_least >= patience.idle) return on_closed("idle");
+    if (at_least == elapsed) stream_.trim();
+    if (at_least >= patience.idle) return cut_off(net::Limit::idle_timeout, {});
     if (at_least >= patience.request && mid_request_ && !held_ && afterwards_ != Afterwards::close) {
         refuse(Status::request_timeout);
     }
+    on_flushed();
 }
 
 }  // namespace snowshed::http

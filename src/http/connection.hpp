@@ -5,6 +5,7 @@
 #include "base/lifetime.hpp"
 #include "http/request.hpp"
 #include "http/response.hpp"
+#include "net/port.hpp"
 #include "net/stream.hpp"
 
 namespace snowshed::http {
@@ -22,38 +23,45 @@ struct Patience {
     Duration request = 10s;
 };
 
+/// What the connections of one port share.
+struct Site {
+    Service service;
+    net::Allowance& allowance;
+    Patience patience;
+};
+
 /// One client. Its requests are answered one at a time, in order. Used on its loop's thread.
-class Connection final : private net::Stream::Handler {
+class Connection final : public net::Guest, private net::Stream::Handler {
 public:
     using Writer = std::function<void(Response)>;
     /// Called once, from any thread, while the loop lives. The writer runs on the loop, unless the client has left.
     using Later = std::function<void(Writer)>;
 
     /// `on_gone` is the last call, and destroys the connection.
-    Connection(net::Loop& loop, int descriptor, const Service& service, std::function<void(Connection&)> on_gone);
+    Connection(net::Loop& loop, int descriptor, const Site& site, Task on_gone);
 
     [[nodiscard]] Response respond();
     [[nodiscard]] Later defer();
 
-    /// Counts the time since the last call against the client, so that a request reads no clock.
-    void tick(Duration elapsed, const Patience& patience);
-    /// The response to the last request that has arrived will end the connection.
-    void wind_down() { winding_down_ = true; }
-    /// Ends the connection, once its output is sent, unless a request is under way.
-    void finish_if_idle();
+    void tick(Duration elapsed) override;
+    /// The response to the last request that has arrived will end the connection, or else the next tick.
+    void drain() override { winding_down_ = true; }
 
 private:
     std::size_t on_data(std::string_view bytes) override;
     bool on_end() override;
     void on_drained() override;
+    void on_flushed() override;
     void on_closed(const std::string& reason) override;
 
     void refuse(Status status);
     void carry_on();
+    void cut_off(net::Limit limit, std::string_view words);
 
     net::Loop& loop_;
-    const Service& service_;
-    std::function<void(Connection&)> on_gone_;
+    const Site& site_;
+    Task on_gone_;
+    net::Allowance::Share share_;
     net::Stream stream_;
     Duration stalled_{};
     std::size_t unsent_at_tick_ = 0;

@@ -1,4 +1,5 @@
-// Every metric but the rules' counters (base/counters.hpp) and the feeds' (feeds/feeds.cpp) is declared here.
+// Every metric but the rules' counters (base/counters.hpp), the feeds' (feeds/feeds.cpp) and the clients'
+// (net/allowance.cpp) is declared here.
 #include <algorithm>
 
 #include "monitor/pages.hpp"
@@ -121,6 +122,14 @@ void add_node(Page& page, const Snapshot& snapshot) {
     page.single("memory_entries", "The copies in memory.", report.memory_entries);
 }
 
+void add_samples(Page& page, const std::vector<Sample>& samples) {
+    std::string_view last_name;
+    for (const auto& sample : samples) {
+        if (std::exchange(last_name, sample.name) != sample.name) page.begin(sample.name, sample.help);
+        page.add(sample.label.empty() ? "" : label(sample.label, sample.label_value), sample.value);
+    }
+}
+
 void add_background(Page& page, const Snapshot& snapshot) {
     const auto add = [&](std::string_view name, std::string_view help, auto member) {
         page.begin(name, help);
@@ -132,11 +141,8 @@ void add_background(Page& page, const Snapshot& snapshot) {
     add("warm_done_keys", "Those that are loaded, or were in Redis already.", &WarmProgress::warmed);
     add("warm_failed_keys", "Those that failed.", &WarmProgress::failed);
 
-    std::string_view last_name;
-    for (const auto& sample : snapshot.background.feeds) {
-        if (std::exchange(last_name, sample.name) != sample.name) page.begin(sample.name, sample.help);
-        page.add(label(sample.label, sample.label_value), sample.value);
-    }
+    add_samples(page, snapshot.background.feeds);
+    add_samples(page, snapshot.background.clients);
 }
 
 void add_forecast(Page& page, const Outlook& outlook, Millis unix_time) {

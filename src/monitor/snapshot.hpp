@@ -16,6 +16,7 @@ namespace snowshed::monitor {
 struct Background {
     std::vector<Sample> feeds;
     std::vector<Warmer::Status> jobs;
+    std::vector<Sample> clients;
 };
 
 struct ShardLink {

@@ -1,9 +1,12 @@
 #include "net/listener.hpp"
 
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <mutex>
 
 #include "base/log.hpp"
 #include "net/address.hpp"
@@ -20,9 +23,36 @@ void remove_dead_socket(const std::string& path, const Address& address) {
     close(probe);
 }
 
+/// Descriptors that the process sets aside for the time when it has no others. All listeners share them, so that one
+/// which comes free is set aside again before any client gets it.
+class SpareDescriptors {
+public:
+    void refill() {
+        const std::scoped_lock lock(mutex_);
+        for (int spare = 0; count_ < spares_.size() && (spare = eventfd(0, EFD_CLOEXEC)) >= 0;)
+            spares_[count_++] = spare;
+    }
+
+    /// Closes one. Says how many there were.
+    std::size_t release() {
+        const std::scoped_lock lock(mutex_);
+        if (count_ == 0) return 0;
+        close(spares_[count_ - 1]);
+        return count_--;
+    }
+
+private:
+    std::mutex mutex_;
+    std::array<int, 8> spares_{};
+    std::size_t count_ = 0;
+};
+
+SpareDescriptors spares;
+
 }  // namespace
 
-Expected<std::unique_ptr<Listener>> Listener::open(Loop& loop, const Endpoint& endpoint, Accept accept) {
+Expected<std::unique_ptr<Listener>> Listener::open(Loop& loop, const Endpoint& endpoint, Accept accept,
+                                                   Starved when_starved) {
     const auto addresses = resolve(endpoint);
     if (!addresses) return fail(addresses.error());
     const auto& address = addresses->front();
@@ -38,14 +68,17 @@ Expected<std::unique_ptr<Listener>> Listener::open(Loop& loop, const Endpoint& e
         close(descriptor);
         return fail(Fault::system, "cannot listen on {}: {}", endpoint.to_string(), cause);
     }
-    return std::unique_ptr<Listener>(new Listener(loop, descriptor, bound.endpoint(), std::move(accept)));
+    return std::unique_ptr<Listener>(
+        new Listener(loop, descriptor, bound.endpoint(), std::move(accept), std::move(when_starved)));
 }
 
-Listener::Listener(Loop& loop, int descriptor, Endpoint endpoint, Accept accept)
+Listener::Listener(Loop& loop, int descriptor, Endpoint endpoint, Accept accept, Starved when_starved)
     : endpoint_(std::move(endpoint)),
       accept_(std::move(accept)),
+      when_starved_(std::move(when_starved)),
       watcher_(loop, descriptor, [this](Watcher::Events) { accept_waiting(); }),
       pause_(loop) {
+    if (when_starved_) spares.refill();
     watcher_.watch({.read = true});
 }
 
@@ -58,14 +91,26 @@ void Listener::accept_waiting() {
     }
 }
 
+int Listener::accept_next() const {
+    return accept4(watcher_.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
 bool Listener::accept_one() {
-    const int descriptor = accept4(watcher_.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (when_starved_) spares.refill();
+    int descriptor = accept_next();
     if (descriptor >= 0) {
         starved_ = false;
         accept_(descriptor);
         return true;
     }
-    const int cause = errno;
+    int cause = errno;
+    if (const auto had = when_starved_ && (cause == EMFILE || cause == ENFILE) ? spares.release() : 0; had > 0) {
+        descriptor = accept_next();
+        cause = errno;
+        if (descriptor >= 0) when_starved_(descriptor, had > 1);
+        spares.refill();
+        if (descriptor >= 0) return true;
+    }
     if (cause == EMFILE || cause == ENFILE || cause == ENOBUFS || cause == ENOMEM) {
         // The connection stays queued, so the poller would call again at once, and for ever.
         if (!std::exchange(starved_, true)) {

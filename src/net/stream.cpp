@@ -51,9 +51,7 @@ public:
 
     void detach() {
         stream_ = nullptr;
-        transport_.reset();
-        watcher_.reset();
-        lingering_.reset();
+        shut();
     }
 
     void plan_flush() {
@@ -63,6 +61,7 @@ public:
     void hold(std::size_t read_ahead) {
         held_ = true;
         read_ahead_ = read_ahead;
+        update_interest();
     }
 
     void release() {
@@ -75,9 +74,13 @@ public:
         (void)stream_->output();
     }
 
-    [[nodiscard]] std::size_t buffered() const { return input_.size() - consumed_; }
+    void shut() {
+        transport_.reset();
+        watcher_.reset();
+        lingering_.reset();
+    }
 
-    [[nodiscard]] std::string take_input() { return std::exchange(input_, {}).substr(std::exchange(consumed_, 0)); }
+    [[nodiscard]] bool is_handshaking() const { return transport_ && transport_->is_handshaking(); }
 
     [[nodiscard]] Endpoint peer() const {
         Address address;
@@ -146,13 +149,18 @@ private:
         if (!transport_) return;
         if (finishing_) return update_interest();
         stream_->flush_planned_ = true;  // the flush below spares the handler's replies a turn in the queue
-        if (buffered() == 0 && !held_) {
-            if (!arrived.empty()) arrived.remove_prefix(handler_.on_data(arrived));
-            if (!arrived.empty()) input_.append(arrived);
-        } else {
-            input_.append(arrived);
-            if (!held_) consumed_ += handler_.on_data(std::string_view(input_).substr(consumed_));
-            discard_front(input_, consumed_);
+        auto& input = stream_->input_;
+        auto& consumed = stream_->consumed_;
+        const bool is_direct = !stream_->has_input() && !held_;
+        if (!is_direct) input.append(arrived);
+        const auto offered = is_direct ? arrived : std::string_view(input).substr(consumed);
+        const auto used = held_ || offered.empty() ? 0 : handler_.on_data(offered);
+        if (stream_ == nullptr) return;
+        if (!is_direct) {
+            consumed += used;
+            discard_front(input, consumed);
+        } else if (used < arrived.size()) {
+            input.append(arrived.substr(used));
         }
         flush();
     }
@@ -175,6 +183,7 @@ private:
         if (finishing_ && stream_->unsent() == 0) return linger();
         update_interest();
         if (was_backed_up && stream_->unsent() == 0) handler_.on_drained();
+        if (transport_) handler_.on_flushed();
     }
 
     /// Closing with unread input would reset the connection, and could take the last replies with it.
@@ -195,14 +204,12 @@ private:
 
     void update_interest() {
         if (!transport_) return;
-        const bool full = held_ && !finishing_ && buffered() >= read_ahead_;
+        const bool full = held_ && !finishing_ && stream_->buffered() >= read_ahead_;
         watcher_->watch({.read = !ended_ && !full, .write = write_status_ == Status::wants_write || read_wants_write_});
     }
 
     void close(std::string reason) {  // a copy, since it may be the transport's
-        transport_.reset();
-        watcher_.reset();
-        lingering_.reset();
+        shut();
         if (stream_ != nullptr) handler_.on_closed(reason);
     }
 
@@ -213,8 +220,7 @@ private:
     std::optional<Transport> transport_;
     std::unique_ptr<Dialling> dialling_;
     std::unique_ptr<Timer> lingering_;
-    std::string input_;
-    std::size_t consumed_ = 0;
+
     std::size_t read_ahead_ = 0;
     Status write_status_ = Status::moved;
     bool read_wants_write_ = false;
@@ -250,12 +256,28 @@ void Stream::release() {
     pump_->release();
 }
 
-bool Stream::has_input() const {
-    return pump_->buffered() > 0;
+std::string Stream::take_input() {
+    return std::exchange(input_, {}).substr(std::exchange(consumed_, 0));
 }
 
-std::string Stream::take_input() {
-    return pump_->take_input();
+void Stream::discard_input() {
+    std::string().swap(input_);
+    consumed_ = 0;
+}
+
+void Stream::abort() {
+    pump_->shut();
+    discard_input();
+    discard_output();
+}
+
+void Stream::trim() {
+    if (input_.empty()) input_.shrink_to_fit();
+    if (output_.empty()) output_.shrink_to_fit();
+}
+
+bool Stream::is_handshaking() const {
+    return pump_->is_handshaking();
 }
 
 void Stream::finish() {

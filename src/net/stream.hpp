@@ -22,15 +22,14 @@ public:
         virtual bool on_end() { return false; }
         /// Output that had backed up has all been sent.
         virtual void on_drained() {}
+        /// Bytes have come, been appended or gone, and what the peer would take has been written.
+        virtual void on_flushed() {}
         /// The last call.
         virtual void on_closed(const std::string& reason) = 0;
 
     protected:
         ~Handler() = default;
     };
-
-    /// While held, this much input is read ahead; then the peer has to wait.
-    static constexpr std::size_t read_ahead_limit = std::size_t{64} << 20U;
 
     /// Takes over an accepted socket.
     Stream(Loop& loop, Handler& handler, int descriptor, const TlsContext& tls);
@@ -50,27 +49,38 @@ public:
 
     /// After `on_closed`, for an owner that still writes.
     void discard_output() {
-        output_.clear();
+        std::string().swap(output_);
         sent_ = 0;
     }
 
-    /// Stops calling `on_data`. Reading goes on, so that a peer which leaves is noticed.
-    void hold(std::size_t read_ahead = read_ahead_limit);
+    /// Stops calling `on_data`. Reading goes on, so that a peer which leaves is noticed, until this much is buffered.
+    void hold(std::size_t read_ahead);
     /// Offers the unconsumed input again, soon.
     void release();
-    /// Whether input has been read and not consumed.
-    [[nodiscard]] bool has_input() const;
+    /// The input that has been read and not consumed.
+    [[nodiscard]] std::size_t buffered() const { return input_.size() - consumed_; }
+    [[nodiscard]] bool has_input() const { return buffered() > 0; }
     /// After `on_closed`: the input that was never consumed.
     [[nodiscard]] std::string take_input();
+    /// This and the next two are not for the inside of `on_data`.
+    void discard_input();
+    /// Closes at once, without `on_closed`, and forgets the input and the output.
+    void abort();
+    /// Frees the buffers that are empty.
+    void trim();
     /// Ignores further input, sends what is left and then calls `on_closed`.
     void finish();
 
+    /// TLS has yet to be agreed.
+    [[nodiscard]] bool is_handshaking() const;
     [[nodiscard]] Endpoint peer() const;
 
 private:
     class Pump;
     void plan_flush();
 
+    std::string input_;
+    std::size_t consumed_ = 0;
     std::string output_;
     std::size_t sent_ = 0;
     bool flush_planned_ = false;

@@ -56,6 +56,10 @@ Transport::Step Transport::write(std::string_view bytes) {
     return after_tls_call(result, written);
 }
 
+bool Transport::is_handshaking() const {
+    return tls_ && SSL_is_init_finished(tls_.get()) == 0;
+}
+
 Transport::Step Transport::after_system_call(long result, Status when_blocked) {
     if (result > 0) return {Status::moved, static_cast<std::size_t>(result)};
     if (result == 0) return {Status::ended};

@@ -26,6 +26,7 @@ public:
     /// The space must hold a whole TLS record, 16 KiB, or bytes could wait where the poller cannot see them.
     Step read(std::span<char> space);
     Step write(std::string_view bytes);
+    [[nodiscard]] bool is_handshaking() const;
     /// Why the last step failed.
     [[nodiscard]] const std::string& failure() const { return failure_; }
 

@@ -7,6 +7,7 @@
 #include "base/lifetime.hpp"
 #include "base/random.hpp"
 #include "core/engine.hpp"
+#include "proxy/patience.hpp"
 #include "proxy/replies.hpp"
 #include "proxy/upstream.hpp"
 #include "resp/commands.hpp"
@@ -25,7 +26,9 @@ struct Credential {
 struct Desk {
     net::Loop& loop;
     Engine& engine;
-    const Credential& credential;
+    net::Allowance& allowance;
+    Credential credential;
+    Patience patience;
     /// Null with no Redis.
     std::unique_ptr<Upstream> upstream;
     Random random;
@@ -58,7 +61,7 @@ struct Conversation {
     };
 
     Conversation(Desk& its_desk, net::Stream& stream, std::uint64_t its_id, Task on_progress)
-        : desk(its_desk), replies(stream, std::move(on_progress)), id(its_id) {}
+        : desk(its_desk), replies(stream, its_desk.allowance, std::move(on_progress)), id(its_id) {}
 
     /// True, and remembered, if the present command has to wait for one of these.
     [[nodiscard]] bool must_wait(Effects effects) {

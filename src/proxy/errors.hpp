@@ -27,12 +27,15 @@ inline constexpr std::string_view no_such_protocol = "-NOPROTO unsupported proto
 inline constexpr std::string_view no_such_database = "-ERR DB index is out of range\r\n";
 inline constexpr std::string_view bad_client_name =
     "-ERR Client names cannot contain spaces, newlines or special characters.\r\n";
+inline constexpr std::string_view too_many_clients = "-ERR max number of clients reached\r\n";
 inline constexpr std::string_view wrong_type = "-WRONGTYPE Operation against a key holding the wrong kind of value\r\n";
 
 inline constexpr std::string_view no_redis =
     "-ERR Snowshed has no Redis: it serves only GET, MGET, SET and DEL, on keys that match a rule\r\n";
 inline constexpr std::string_view no_replication =
     "-ERR Snowshed does not carry replication: connect to Redis itself\r\n";
+inline constexpr std::string_view too_many_keys =
+    "-ERR a command on keys that match a rule may have at most 1048576 arguments\r\n";
 inline constexpr std::string_view delete_pending =
     "-TRYAGAIN Redis has yet to confirm a delete of this key, and may still hold the old value\r\n";
 inline constexpr std::string_view transaction_lost =

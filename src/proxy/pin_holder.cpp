@@ -24,9 +24,17 @@ bool PinHolder::takes_everything() const {
 
 Expected<void> PinHolder::hold(std::optional<std::string_view> key) {
     if (pinned_) return key && conversation_.in_cluster() ? aim(*key) : Expected<void>();
+    auto descriptor = conversation_.desk.allowance.descriptors.take();
+    if (!descriptor) {
+        constexpr std::string_view words = "too many open files for another connection to Redis";
+        conversation_.desk.allowance.note(net::Limit::open_files, words);
+        return fail(Fault::system, "{}", words);
+    }
     auto& upstream = *conversation_.desk.upstream;
-    return upstream.deployment().target(key).map(
-        [&](const redis::Target& target) { adopt(upstream.pin(target, conversation_.db, conversation_.protocol)); });
+    return upstream.deployment().target(key).map([&](const redis::Target& target) {
+        descriptor_ = std::move(descriptor);
+        adopt(upstream.pin(target, conversation_.db, conversation_.protocol));
+    });
 }
 
 void PinHolder::adopt(std::unique_ptr<Pinned> pinned) {
@@ -89,13 +97,15 @@ void PinHolder::drop() {
     const bool is_reusable = !is_soiled_ && pinned_->is_idle() && !pinned_->is_broken() && !has_state();
     if (is_reusable) conversation_.desk.upstream->unpin(std::move(pinned_));
     pinned_.reset();
+    descriptor_.reset();
     state = {};
 }
 
 void PinHolder::on_unasked(std::string_view frame) {
     conversation_.replies.send_after(last_answered_, frame);
     const bool can_wait = pinned_->is_idle() || pinned_->awaits_late_reply();
-    if (client_.unsent() > most_unsent_messages && can_wait) pinned_->hold();
+    const auto backlog = client_.unsent() + (conversation_.replies.is_pouring() ? conversation_.replies.weight() : 0);
+    if (backlog > most_unsent_messages && can_wait) pinned_->hold();
 }
 
 void PinHolder::on_client_drained() {

@@ -82,6 +82,7 @@ private:
     Conversation& conversation_;
     net::Stream& client_;
     std::function<void(bool)> on_lost_;
+    net::Quota::Ticket descriptor_;
     std::unique_ptr<Pinned> pinned_;
     Replies::Serial last_answered_ = 0;
     bool is_soiled_ = false;

@@ -41,6 +41,7 @@ public:
     void hold() { connection_.hold(); }
     void release() { connection_.release(); }
 
+    [[nodiscard]] std::size_t unsent() const { return connection_.unsent() + backlog_.size(); }
     [[nodiscard]] bool is_idle() const { return due_.empty(); }
     [[nodiscard]] bool is_broken() const { return failure_.has_value(); }
     [[nodiscard]] bool is_subscribed() const { return subscriptions_ + shard_subscriptions_ > 0; }

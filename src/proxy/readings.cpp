@@ -72,6 +72,8 @@ void Reads::get_several(resp::Args keys, const std::vector<Hit>& hits, std::uint
     for (std::size_t i = 0; i < keys.size(); ++i) {
         if (owners[i] != nullptr) add(reading, i, *owners[i], keys[i], hits[i], reads);
     }
+
+    conversation_.replies.count_request(reads.size() * Replies::slot_weight);
     if (!reads.empty()) conversation_.desk.engine.read_all(std::move(reads));
     if (!others.empty()) fetch_others(reading, std::move(others), words);
     on_part_ended(reading);
@@ -176,24 +178,26 @@ void Reads::ask(const Shared& reading) {
 
 void Reads::finish(const Shared& reading) {
     if (!reading->error.empty()) return conversation_.replies.complete(reading->serial, reading->error);
-    std::string out;
-    if (reading->is_array) resp::write_array(out, reading->parts.size());
-    for (const auto& part : reading->parts) {
-        const auto& value = part.twin != nullptr ? part.twin->value : part.value;
-        value ? resp::write_bulk(out, *value) : void(out += resp::nil(reading->route.protocol));
-    }
     auto& upstream = conversation_.desk.upstream;
-    const auto& first = reading->parts.front();
+    auto& parts = reading->parts;
+    const auto& first = parts.front();
     if (reading->then.empty() || !first.value || !upstream || upstream->outage(first.key)) {
-        return conversation_.replies.complete(reading->serial, out);
+        std::string head;
+        if (reading->is_array) resp::write_array(head, parts.size());
+        std::vector<Bytes> values(parts.size());
+        // Backwards, since a twin is an earlier part.
+        for (auto i = parts.size(); i-- > 0;) {
+            values[i] = parts[i].twin != nullptr ? parts[i].twin->value : std::exchange(parts[i].value, nullptr);
+        }
+        return conversation_.replies.complete(reading->serial, head, std::move(values), reading->route.protocol);
     }
     // The value is the answer whatever becomes of its new time to live.
     upstream->shared().send({reading->route.db, reading->route.protocol, first.key}, reading->then,
-                            [this, reading, out = std::move(out)](const Expected<resp::Reply>& reply) {
+                            [this, reading](const Expected<resp::Reply>& reply) {
                                 const auto& part = reading->parts.front();
                                 Footprint footprint;
                                 if (reply) footprint.touches.push_back({part.rule, part.key, Touch::Kind::expiry});
-                                forwarder_.settle(reading->serial, footprint, true, out);
+                                forwarder_.settle(reading->serial, footprint, true, resp::bulk(*part.value));
                             });
 }
 

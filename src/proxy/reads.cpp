@@ -10,6 +10,9 @@
 namespace snowshed::proxy {
 namespace {
 
+/// A larger one is written as the client reads it.
+constexpr std::size_t largest_reply_at_once = std::size_t{4} << 20U;
+
 void write_hit(std::string& out, const Hit& hit, resp::Protocol protocol) {
     if (hit.outcome == Outcome::missing) [[unlikely]] {
         out.append(resp::nil(protocol));
@@ -65,6 +68,7 @@ std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
         } else {
             if (!may_forward) break;
             forwarder_.forward_get(key, input.substr(taken, gets[i].size));
+            if (replies.is_full()) return taken + gets[i].size;
         }
     }
     return taken;
@@ -80,7 +84,7 @@ Step Reads::get(const Call& call) {
     const Pin pin;
     const auto hit = engine.recall(pin, key, hash, now_or_later(), takes_early_nil());
     if (hit && !hit.starts_refresh) {
-        write_hit(conversation_.replies.out(), hit, conversation_.protocol);
+        if (conversation_.replies.are_wanted()) write_hit(conversation_.replies.out(), hit, conversation_.protocol);
     } else {
         get_one(*rule, key, hash, hit);
     }
@@ -126,12 +130,14 @@ Step Reads::get_many(const Call& call) {
     constexpr std::size_t look_ahead = 8;
     const auto late = now_or_later();
     bool all_hit = true;
+    std::size_t bytes = 0;
     for (std::size_t i = 0; i < keys.size(); ++i) {
         if (i + look_ahead < keys.size()) engine.index().prefetch_entry(hashes[i + look_ahead]);
         const auto& hit = hits.emplace_back(engine.recall(pin, keys[i], hashes[i], late, takes_early_nil()));
         all_hit = all_hit && hit && !hit.starts_refresh;
+        if (hit) bytes += hit.entry->value().size();
     }
-    if (!all_hit) {
+    if (!all_hit || bytes > largest_reply_at_once) {
         get_several(keys, hits, key_bits);
         return Step::taken;
     }

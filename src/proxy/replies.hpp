@@ -9,9 +9,13 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/scheduler.hpp"
+#include "core/answer.hpp"
+#include "net/allowance.hpp"
 #include "net/stream.hpp"
+#include "resp/writer.hpp"
 
 namespace snowshed::proxy {
 
@@ -37,17 +41,31 @@ class Replies {
 public:
     using Serial = std::uint64_t;
     enum class Mode : std::uint8_t { on, off, skip_this, skip_next };
+    /// About what a read that waits takes, here and in the engine.
+    static constexpr std::size_t slot_weight = 512;
 
     /// `on_progress` is called after a reply has been completed.
-    Replies(net::Stream& stream, Task on_progress) : stream_(stream), on_progress_(std::move(on_progress)) {}
+    Replies(net::Stream& stream, const net::Allowance& allowance, Task on_progress)
+        : stream_(stream), allowance_(allowance), on_progress_(std::move(on_progress)) {}
 
     /// Where to append the reply to the present command, if it has one at once.
-    [[nodiscard]] std::string& out() { return slots_.empty() && mode_ == Mode::on ? stream_.output() : out_behind(); }
+    [[nodiscard]] std::string& out() { return slots_.empty() && are_wanted() ? stream_.output() : out_behind(); }
     void send(std::string_view reply) { out().append(reply); }
 
     /// Keeps the place of a reply that comes later.
     [[nodiscard]] Serial reserve(Effects effects);
     void complete(Serial serial, std::string_view reply);
+    /// The reply is `head` and then the values, where null is a nil. They are copied only as the client reads, since
+    /// thousands of them may be one and the same.
+    void complete(Serial serial, std::string_view head, std::vector<Bytes> values, resp::Protocol protocol);
+    /// The command that was given the last place takes this much memory until it is answered.
+    void count_request(std::size_t bytes);
+    /// Sends what is ready, as far as there is room. For when the client has read its backlog.
+    void flush();
+    /// The client has gone, so no reply is kept from now on.
+    void abandon();
+    /// The client has no more commands waiting, and its next may have replies of quite another size.
+    void end_burst() { window_ = std::min(window_, first_window); }
     /// Sends what nobody asked for, such as a pub/sub message, no sooner than that reply.
     void send_after(Serial serial, std::string_view frame);
     /// Runs the task once all earlier replies are out: now, if they are.
@@ -63,7 +81,19 @@ public:
         return (under_way_ & (effects | effect::barrier) & (first_is_parked_ ? ~effect::engine_read : ~0)) != 0;
     }
     /// The client must take some replies, or Redis give some, before more commands are read.
-    [[nodiscard]] bool is_full() const;
+    [[nodiscard]] bool is_full() const {
+        return (!slots_.empty() || stream_.unsent() > least_room) && is_past_limits();
+    }
+    /// How many bytes may wait, of replies and of input, before the client is held back.
+    [[nodiscard]] std::size_t room() const;
+    /// The memory that unanswered commands take, and replies that are not yet in the stream.
+    [[nodiscard]] std::size_t weight() const {
+        return slots_.empty() ? 0 : held_bytes_ + slots_.back().reply.size() + slots_.size() * slot_weight;
+    }
+    /// The first reply has begun to go out, and waits for the client to read.
+    [[nodiscard]] bool is_pouring() const { return is_pouring_; }
+    /// Whether the reply to the present command will be sent.
+    [[nodiscard]] bool are_wanted() const { return mode_ == Mode::on && !is_abandoned_; }
 
     /// CLIENT REPLY.
     void set_mode(Mode mode) { mode_ = mode; }
@@ -73,13 +103,24 @@ public:
     }
 
 private:
+    static constexpr std::size_t least_room = std::size_t{256} << 10U;
+    /// High, because many clients write a whole pipeline before they read any of it.
+    static constexpr std::size_t most_room = std::size_t{64} << 20U;
+
+    static constexpr int first_window = 64;
+
     struct Rare {
         Task on_first;
+        std::vector<Bytes> values;
+        std::size_t values_sent = 0;
+        resp::Protocol protocol = resp::Protocol::resp2;
         std::string trailer;
     };
     struct Slot {
         std::string reply;
         std::unique_ptr<Rare> rare;
+        /// Its part of `held_bytes_`, besides the reply.
+        std::size_t extra_bytes = 0;
         Effects effects = 0;
         bool is_ready = false;
         bool is_silent = false;
@@ -89,15 +130,24 @@ private:
     Slot& add_slot();
     Rare& rare_of(Serial serial);
     void count(Effects effects, int change);
-    void flush();
+    void charge(Slot& slot, std::size_t bytes);
+    void adjust_window(std::size_t reply_size);
+    [[nodiscard]] int in_redis() const;
+    [[nodiscard]] bool is_past_limits() const;
+    [[nodiscard]] bool pour(Rare& rare);
 
     net::Stream& stream_;
+    const net::Allowance& allowance_;
     Effects under_way_ = 0;
     Mode mode_ = Mode::on;
     bool first_is_parked_ = false;
+    bool is_abandoned_ = false;
+    bool is_pouring_ = false;
+    /// How many commands may be in Redis.
+    int window_ = first_window;
     std::deque<Slot> slots_;
     Serial first_ = 1;
-    /// In every slot but the last, which may still grow.
+    /// Without the reply of the last slot, which may still grow.
     std::size_t held_bytes_ = 0;
     std::array<int, 8> counts_{};
     Task on_progress_;

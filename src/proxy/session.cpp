@@ -8,9 +8,6 @@
 namespace snowshed::proxy {
 namespace {
 
-/// The most that is kept, of input or of replies, for a client that has not signed in.
-constexpr std::size_t strangers_backlog = std::size_t{64} << 10U;
-
 enum class Handling : std::uint8_t {
     other,
     get,
@@ -89,21 +86,22 @@ std::size_t Session::on_data(std::string_view bytes) {
             break;
         }
         const bool is_trusted = conversation_.standing == Conversation::Standing::trusted;
-        if (is_trusted && !is_parsing_ && replies.mode() == Replies::Mode::on && !pin_.takes_everything()) [[likely]] {
+        if (is_trusted && !is_parsing_ && replies.are_wanted() && !pin_.takes_everything()) [[likely]] {
             const auto taken = reads_.take_gets(rest, conversation_.desk.upstream && !pin_.is_held());
             rest.remove_prefix(taken);
             if (taken > 0) continue;
         }
-        const bool is_stranger = conversation_.standing == Conversation::Standing::stranger;
-        if (is_stranger && stream_.unsent() > strangers_backlog) {
+        if (is_stranger() && stream_.unsent() > strangers_backlog) {
+            conversation_.desk.allowance.note(net::Limit::request, "it has not signed in, and takes no replies");
             end();
             break;
         }
-        parser_.set_trusted(!is_stranger);
+        parser_.set_trusted(!is_stranger());
         const auto status = parser_.parse(rest);
         is_parsing_ = status == Status::incomplete;
         if (is_parsing_) break;
         if (status == Status::malformed) {
+            conversation_.desk.allowance.note(net::Limit::request, parser_.error());
             replies.send(resp::error(parser_.error()));
             end();
             break;
@@ -129,9 +127,13 @@ Step Session::dispatch(const Call& call) {
                                                                                : call.command.name == "getex");
         conversation_.note_queued(reads_one ? conversation_.desk.engine.hash({conversation_.db, call.args[1]}) : 0);
     }
+    const auto unanswered = replies.size();
     auto step = offer(call);
     if (step == Step::not_mine) step = forwarder_.forward(call);
-    if (step == Step::taken) replies.end_command();
+    if (step != Step::taken) return step;
+    if (replies.size() > unanswered) replies.count_request(call.encoded.size());
+    transaction_bytes_ = pin_.state.in_transaction ? transaction_bytes_ + call.encoded.size() : 0;
+    replies.end_command();
     return step;
 }
 
@@ -159,17 +161,19 @@ Step Session::offer(const Call& call) {
         return Step::not_mine;
 
     const bool is_shielded = !pin_.takes_everything();
+    // Nobody would get the values, however large they are.
+    if (is_closed_ && is_shielded && (handling == Handling::get || handling == Handling::get_many)) return Step::taken;
     switch (handling) {
         case Handling::get:
             return is_shielded ? reads_.get(call) : Step::not_mine;
         case Handling::get_many:
-            return is_shielded ? reads_.get_many(call) : Step::not_mine;
+            return !is_shielded ? Step::not_mine : refuses_keys(call) ? Step::taken : reads_.get_many(call);
         case Handling::get_and_expire:
             return is_shielded ? reads_.get_and_expire(call) : Step::not_mine;
         case Handling::set:
             return is_shielded ? writes_.set(call) : Step::not_mine;
         case Handling::change_many:
-            return is_shielded ? writes_.change_many(call) : Step::not_mine;
+            return !is_shielded ? Step::not_mine : refuses_keys(call) ? Step::taken : writes_.change_many(call);
         case Handling::auth:
             return greeter_.auth(call);
         case Handling::hello:
@@ -195,16 +199,15 @@ Step Session::offer(const Call& call) {
     }
 }
 
-void Session::stall() {
-    is_stalled_ = true;
-    const bool is_stranger = conversation_.standing == Conversation::Standing::stranger;
-    stream_.hold(is_stranger ? strangers_backlog : net::Stream::read_ahead_limit);
-}
-
 void Session::on_progress() {
-    const auto& replies = conversation_.replies;
-    if (is_closed_) stream_.discard_output();
-    if (is_stalled_ && !replies.is_full() && !replies.blocks(conversation_.waits_for)) {
+    auto& replies = conversation_.replies;
+    if (is_closed_) {
+        stream_.discard_output();
+    } else if (replies.weight() >= net::Allowance::Share::unit) {
+        (void)stream_.output();  // replies behind one that is late are weighed after a flush too
+    }
+    if (!is_stalled_ && replies.empty()) replies.end_burst();
+    if (can_resume()) {
         is_stalled_ = false;
         stream_.release();
     }
@@ -216,7 +219,7 @@ void Session::on_progress() {
 void Session::check_life() {
     check_planned_ = false;
     if (!left_behind_.empty() && !is_stalled_) {
-        left_behind_.erase(0, on_data(left_behind_));
+        left_behind_done_ += on_data(std::string_view(left_behind_).substr(left_behind_done_));
         if (!is_stalled_) left_behind_.clear();
     }
     // Redis forgets a blocked client that leaves, so that it does not take what nobody will read.
@@ -259,12 +262,13 @@ bool Session::on_end() {
 
 void Session::on_drained() {
     pin_.on_client_drained();
-    on_progress();
 }
 
 void Session::on_closed(const std::string& /*reason*/) {
     is_closed_ = true;
     left_behind_ = stream_.take_input();
+    share_.set(left_behind_.size());
+    conversation_.replies.abandon();
     life_ = std::max(life_, Life::input_ended);
     on_progress();
 }

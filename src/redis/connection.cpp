@@ -1,6 +1,13 @@
 #include "redis/connection.hpp"
 
 namespace snowshed::redis {
+namespace {
+
+constexpr std::size_t held_read_ahead = std::size_t{256} << 10U;
+/// Twice Redis's largest value.
+constexpr std::size_t largest_reply = std::size_t{1} << 30U;
+
+}  // namespace
 
 Connection::Connection(net::Loop& loop, const Target& target, Handler& handler)
     : handler_(handler), stream_(loop, *this, target.endpoint, target.tls) {}
@@ -11,7 +18,7 @@ Connection::~Connection() {
 
 void Connection::hold() {
     held_ = true;
-    stream_.hold();
+    stream_.hold(held_read_ahead);
 }
 
 void Connection::release() {
@@ -27,8 +34,9 @@ std::size_t Connection::on_data(std::string_view bytes) {
     std::size_t used = 0;
     while (used < bytes.size() && !held_) {
         const auto status = scanner_.scan(bytes.substr(used));
-        if (status == Status::malformed) {
-            garbled_ = true;
+        if (status == Status::malformed || (status == Status::incomplete && bytes.size() - used > largest_reply)) {
+            fault_ =
+                status == Status::malformed ? "it does not speak the Redis protocol" : "it sent a reply of over 1 GiB";
             stream_.finish();
         }
         if (status != Status::complete) break;
@@ -42,7 +50,7 @@ std::size_t Connection::on_data(std::string_view bytes) {
 }
 
 void Connection::on_closed(const std::string& reason) {
-    handler_.on_closed(garbled_ ? "it does not speak the Redis protocol" : reason);
+    handler_.on_closed(fault_ != nullptr ? fault_ : reason);
 }
 
 }  // namespace snowshed::redis

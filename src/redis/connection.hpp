@@ -57,7 +57,7 @@ private:
     std::uint64_t arrivals_ = 0;
     bool* destroyed_ = nullptr;  // set while frames are being handed over
     bool held_ = false;
-    bool garbled_ = false;
+    const char* fault_ = nullptr;
 };
 
 }  // namespace snowshed::redis

@@ -289,7 +289,7 @@ def test_a_subscriber_that_is_behind_is_not_cut_off_for_its_ping(daemon, redis, 
     subscriber, message = own(daemon.client()), b"x" * 1_000_000
     subscriber("SUBSCRIBE", "news")
     own(redis.client()).pipeline([["PUBLISH", "news", message]] * 24)
-    eventually(lambda: b" omem=0 " in redis("CLIENT", "LIST", "TYPE", "pubsub"))
+    eventually(lambda: daemon.metric("snowshed_client_memory_bytes") >= 4 << 20)
     subscriber.send("PING")
     time.sleep(3)  # longer than Redis may be silent
     assert [subscriber.read()[0] for _ in range(25)] == [b"message"] * 24 + [b"pong"]

@@ -23,7 +23,6 @@ Expected<Exit> serve(const Arguments& arguments) {
     auto config = load_config(file);
     if (!config) return Exit::fault;
     for (const auto& warning : config->warnings) log::warning("{}", to_string(warning, file));
-    raise_descriptor_limit();
     auto daemon = Daemon::start(std::move(*config));
     if (!daemon) return fail(Fault::system, "{}", to_string(daemon.error(), file));
 

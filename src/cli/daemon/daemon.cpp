@@ -4,10 +4,13 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "cli/daemon/allowances.hpp"
 #include "cli/settings/warm_plans.hpp"
 #include "core/joint.hpp"
 #include "http/keys.hpp"
+#include "http/server.hpp"
 #include "monitor/routes.hpp"
+#include "proxy/server.hpp"
 #include "wording/quantity.hpp"
 
 namespace snowshed::cli {
@@ -16,6 +19,8 @@ namespace {
 /// Beyond the longest `max_wait`: time for a request that is behind another, and for a slow reader.
 constexpr Millis drain_margin = 5s;
 constexpr auto lineage_note = "rules";
+/// After `listen` has closed, requests that are already on their way get this long to arrive.
+constexpr Duration drain_grace = 100ms;
 
 }  // namespace
 
@@ -30,7 +35,10 @@ tl::expected<std::unique_ptr<Daemon>, Remark> Daemon::start(Config config) {
     return daemon;
 }
 
-Daemon::Daemon(Config config) : config_(std::move(config)) {
+Daemon::Daemon(Config config)
+    : config_(std::move(config)),
+      clients_(clients_allowance(config_, raise_open_files())),
+      operators_(admin_allowance) {
     for (unsigned i = 0; i < config_.threads; ++i) {
         owned_threads_.push_back(std::make_unique<net::LoopThread>(fmt::format("snowshed-{}", i)));
         threads_.push_back(owned_threads_.back().get());
@@ -103,26 +111,23 @@ void Daemon::make_feeds() {
 Daemon::Started Daemon::open_proxy() {
     const auto tls = config_.has("tls_cert") ? net::make_tls_server(config_.tls) : net::TlsContext();
     if (!tls) return blame("tls_cert", tls.error());
-    auto server =
-        proxy::Server::open(*node_, threads_, {.listen = config_.listen, .tls = *tls, .password = config_.password});
-    if (!server) return blame("listen", server.error());
-    proxy_ = std::move(*server);
-    log::info("listen is {}{}", proxy_->endpoint().to_string(), *tls ? ", with TLS" : "");
-    return {};
+    const proxy::ServerOptions options{config_.listen, *tls, config_.password, config_.patience};
+    return keep_port("listen", proxy::open_server(threads_, clients_, *node_, options), proxy_,
+                     *tls ? ", with TLS" : "");
 }
 
-Daemon::Started Daemon::open_http(const char* setting, const net::Endpoint& endpoint, http::Service service,
-                                  std::unique_ptr<http::Server>& server) {
-    auto opened = http::Server::open(threads_, endpoint, std::move(service));
+Daemon::Started Daemon::keep_port(const char* setting, Expected<std::unique_ptr<net::Port>> opened,
+                                  std::unique_ptr<net::Port>& port, std::string_view remark) {
     if (!opened) return blame(setting, opened.error());
-    server = std::move(*opened);
-    log::info("{} is {}", setting, server->endpoint().to_string());
+    port = std::move(*opened);
+    log::info("{} is {}{}", setting, port->endpoint().to_string(), remark);
     return {};
 }
 
 Daemon::Started Daemon::open_face() {
     if (!config_.http) return {};
-    return open_http("http", *config_.http, http::Keys(node_->engine(), {config_.token, *config_.http}), face_);
+    const http::Keys keys(node_->engine(), {config_.token, *config_.http});
+    return keep_port("http", http::open_server(threads_, clients_, keys, {*config_.http}), face_);
 }
 
 Daemon::Started Daemon::open_admin() {
@@ -136,10 +141,12 @@ Daemon::Started Daemon::open_admin() {
     auto routes = monitor::routes(*node_, *owned_threads_.back(), phase_, [this] {
         const std::scoped_lock lock(mutex_);
         return monitor::Background{feeds_ ? feeds_->samples() : std::vector<Sample>(),
-                                   warmer_ ? warmer_->statuses() : std::vector<Warmer::Status>()};
+                                   warmer_ ? warmer_->statuses() : std::vector<Warmer::Status>(), clients_.samples()};
     });
     std::ranges::move(control_->routes(), std::back_inserter(routes));
-    return open_http("admin", *config_.admin, http::Admin(phase_, {config_.token, *config_.admin}, std::move(routes)),
+    const http::Admin admin(phase_, {config_.token, *config_.admin}, std::move(routes));
+    return keep_port("admin",
+                     http::open_server(threads_, operators_, admin, {.endpoint = *config_.admin, .is_vital = true}),
                      admin_);
 }
 
@@ -257,8 +264,12 @@ void Daemon::drain() {
 
     const auto deadline = Clock::now() + longest;
     if (face_) face_->drain();
-    proxy_->drain(longest);
-    while (face_ && face_->has_connections() && Clock::now() < deadline) std::this_thread::sleep_for(10ms);
+    proxy_->stop_listening();
+    if (proxy_->has_connections()) std::this_thread::sleep_for(drain_grace);
+    proxy_->drain();
+    while ((proxy_->has_connections() || (face_ && face_->has_connections())) && Clock::now() < deadline) {
+        std::this_thread::sleep_for(5ms);
+    }
     if (Clock::now() >= deadline) log::warning("time is up: closing the connections that remain");
 }
 

@@ -11,8 +11,7 @@
 #include "cli/settings/config.hpp"
 #include "feeds/feeds.hpp"
 #include "http/admin.hpp"
-#include "http/server.hpp"
-#include "proxy/server.hpp"
+#include "net/port.hpp"
 #include "shield/warmer.hpp"
 
 namespace snowshed::cli {
@@ -36,8 +35,8 @@ private:
     Started open_node();
     Started open_background();
     Started open_proxy();
-    Started open_http(const char* setting, const net::Endpoint& endpoint, http::Service service,
-                      std::unique_ptr<http::Server>& server);
+    Started keep_port(const char* setting, Expected<std::unique_ptr<net::Port>> opened,
+                      std::unique_ptr<net::Port>& port, std::string_view remark = {});
     Started open_face();
     Started open_admin();
     void make_feeds();
@@ -59,6 +58,9 @@ private:
     std::vector<net::LoopThread*> threads_;
     Config config_;
     Lineage lineage_;
+    net::Allowance clients_;
+    /// The admin port's, so that it answers however many clients there are.
+    net::Allowance operators_;
     std::atomic<http::Phase> phase_ = http::Phase::starting;
     /// The sweeps under way, and what waits for the last of them. On the node's thread.
     std::size_t sweeps_ = 0;
@@ -70,9 +72,9 @@ private:
     std::unique_ptr<Warmer> warmer_;
     std::vector<WarmPlan> warm_plans_;
     std::unique_ptr<Control> control_;
-    std::unique_ptr<proxy::Server> proxy_;
-    std::unique_ptr<http::Server> face_;
-    std::unique_ptr<http::Server> admin_;
+    std::unique_ptr<net::Port> proxy_;
+    std::unique_ptr<net::Port> face_;
+    std::unique_ptr<net::Port> admin_;
 };
 
 }  // namespace snowshed::cli

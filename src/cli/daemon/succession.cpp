@@ -9,14 +9,14 @@
 namespace snowshed::cli {
 namespace {
 
-std::string meaning_of(const Section& section, std::string_view setting) {
+std::string given_meaning(const Section& section, std::string_view setting) {
     return section.has(setting) ? section.given.find(setting)->second.meaning : "";
 }
 
 template <class Part>
 bool say_the_same(const Part& left, const Part& right, std::initializer_list<std::string_view> but = {}) {
     return std::ranges::all_of(settings_of<Part>(), [&](const auto& setting) {
-        return is_one_of(setting.name, but) || meaning_of(left, setting.name) == meaning_of(right, setting.name);
+        return is_one_of(setting.name, but) || given_meaning(left, setting.name) == given_meaning(right, setting.name);
     });
 }
 
@@ -63,7 +63,7 @@ bool has_same_feeds(const Config& before, const Config& after) {
     const auto same_rule = [&](const feeds::FedRule& left, const feeds::FedRule& right) {
         const auto& rule = after.rules[right.index];
         return left.index == right.index && position_in(before, rule) == left.index &&
-               meaning_of(before.rules[left.index], "watch") == meaning_of(rule, "watch");
+               given_meaning(before.rules[left.index], "watch") == given_meaning(rule, "watch");
     };
     const auto same_plan = [&](const PlannedFeed& left, const PlannedFeed& right) {
         return left.settings.name == right.settings.name &&
@@ -81,8 +81,8 @@ bool has_same_feeds(const Config& before, const Config& after) {
 
 /// A feed begins by invalidating a rule that is new to it.
 bool needs_warming_again(const RuleConfig& old, const RuleConfig& rule) {
-    return meaning_of(old, "warm") != meaning_of(rule, "warm") ||
-           meaning_of(old, "watch") != meaning_of(rule, "watch") || old.settings.is_fed != rule.settings.is_fed;
+    return given_meaning(old, "warm") != given_meaning(rule, "warm") ||
+           given_meaning(old, "watch") != given_meaning(rule, "watch") || old.settings.is_fed != rule.settings.is_fed;
 }
 
 bool needs_warmer(const RuleConfig& rule) {
@@ -96,7 +96,7 @@ Faults needing_restart(const Config& before, const Config& after) {
     for (const auto& setting : settings_of<Config>()) {
         // Writing out a default changes nothing, but what is shown leaves the secrets out.
         const bool has_secret = is_one_of(setting.name, {"redis", "password", "token"});
-        if (has_secret ? meaning_of(before, setting.name) != meaning_of(after, setting.name)
+        if (has_secret ? given_meaning(before, setting.name) != given_meaning(after, setting.name)
                        : setting.binding.show(before) != setting.binding.show(after)) {
             faults.push_back(after.remark(setting.name, "has changed, which takes a restart"));
         }

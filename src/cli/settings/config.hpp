@@ -15,6 +15,7 @@
 #include "net/endpoint.hpp"
 #include "net/tls.hpp"
 #include "origins/origin.hpp"
+#include "proxy/patience.hpp"
 #include "redis/url.hpp"
 
 namespace snowshed::cli {
@@ -103,6 +104,9 @@ struct Config : Section {
     std::string state_dir;
     std::size_t memory = ShieldOptions{}.memory;
     unsigned threads = 1;
+    unsigned max_connections = 65'000;
+    std::size_t client_memory = std::size_t{1} << 30U;
+    proxy::Patience patience;
     unsigned nodes = ShieldOptions{}.nodes;
     std::vector<OriginConfig> origins;
     std::vector<RuleConfig> rules;

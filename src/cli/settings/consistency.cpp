@@ -95,6 +95,11 @@ private:
     void settle_node(const Environment& environment) {
         if (!config_.has("threads")) config_.threads = std::min(environment.cores, 256U);
         if (config_.memory < least_memory) refuse(config_, "memory", "must be at least 1MiB");
+        if (config_.client_memory < least_memory) refuse(config_, "client_memory", "must be at least 1MiB");
+        const auto is_workable = [](Millis timeout) { return timeout >= 100ms && timeout <= std::chrono::days(365); };
+        const auto [stall, idle] = config_.patience;
+        if (!is_workable(stall)) refuse(config_, "stall_timeout", "must be from 100ms to 365d");
+        if (idle > 0s && !is_workable(idle)) refuse(config_, "idle_timeout", "must be 0, or from 100ms to 365d");
         if (!misread_ && !config_.has("redis") && config_.rules.empty()) {
             refuse(config_, "", "there is nothing to serve: set redis, or add a [[rule]]");
         }

@@ -122,6 +122,16 @@ const std::vector<Setting<Config>>& settings_of() {
         {"memory", top<Size>(&Config::memory), "The size of the memory tier, at least `1MiB`."},
         {"threads", top<Count<1, 256>>(&Config::threads), "Threads that serve clients.",
          "the cores that the process may use"},
+        {"max_connections", top<Count<1>>(&Config::max_connections),
+         "The most clients of `listen` and `http` together. The limit on open files may allow fewer. See "
+         "[limits](limits.md)."},
+        {"client_memory", top<Size>(&Config::client_memory),
+         "What those clients' waiting requests and replies may take in all, besides `memory`. At least `1MiB`."},
+        {"stall_timeout", top<Period>(&Config::patience, &proxy::Patience::stall),
+         "How long a client of `listen` may take to sign in, or pause in the middle of a request."},
+        {"idle_timeout", top<Period>(&Config::patience, &proxy::Patience::idle),
+         "Closes a client of `listen` that has been idle for this long, unless it is subscribed or blocked. `0` never "
+         "does."},
         {"nodes", top<Count<1, 100'000>>(&Config::nodes),
          "How many daemons share each origin's budget. Raised by itself when more are seen through Redis."},
     };

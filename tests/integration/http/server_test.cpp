@@ -60,7 +60,7 @@ protected:
             const std::string padding(request.path == "/big" ? 100'000 : 0, '.');
             connection.respond().status(Status::ok).body("text/plain", fmt::format("{}<{}>", padding, request.path));
         };
-        server = *Server::open({&first, &second}, {.host = "127.0.0.1"}, service, patience);
+        server = *open_server({&first, &second}, allowance, service, {{.host = "127.0.0.1"}, patience});
     }
 
     static void answer(const Connection::Later& later) {
@@ -71,7 +71,8 @@ protected:
     net::LoopThread second{"second"};
     std::promise<Connection::Later> deferred;
     std::atomic<int> requests = 0;
-    std::unique_ptr<Server> server;
+    net::Allowance allowance{{.connections = 10, .descriptors = 10, .bytes = std::size_t{1} << 30U}};
+    std::unique_ptr<net::Port> server;
 };
 
 TEST_F(HttpServer, KeepsTheOrderOfAPipelineThatWaitsAfterTheClientHasStoppedSending) {
