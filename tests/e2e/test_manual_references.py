@@ -43,7 +43,8 @@ def test_the_readme_lists_every_page():
 @pytest.mark.parametrize("page", PAGES)
 def test_files_and_dev_commands_that_are_named_exist(page):
     text = PAGES[page]
-    files = re.findall(r"(?<![\w/.])(?:src|tests|bench|deploy|include|examples)/[\w/.-]*\w(?![\w/.-]*[*{A-Z])", text)
+    files = re.findall(r"(?<![\w/.])(?:src|tests|bench|deploy|include|examples)/[\w/.*{-]*[\w*]", text)
+    files = [file for file in files if not re.search(r"[*{]|\b[A-Z]{3,}\b", file)]  # patterns and placeholders
     absent = {file for file in files if not (ROOT / file).exists() and not any(ROOT.glob(f"{file}.[ch]pp"))}
     usage = subprocess.run([ROOT / "dev", "--help"], capture_output=True, text=True).stdout
     absent |= {f"./dev {name}" for name in re.findall(r"\./dev (\w+)", text) if f"\n  {name} " not in usage}
@@ -105,7 +106,8 @@ def test_every_explained_message_is_one_that_the_source_makes():
     source = "\n".join(strings_in(*ROOT.glob("src/**/*.[ch]pp"), *ROOT.glob("include/**/*.hpp")))
     messages = [text for cell in first_cells(ERRORS) for text in re.findall(r"`(.*?)`", cell) if " " in text]
     assert len(messages) > 50
-    gone = [message for message in messages if any(part.strip(" :") not in source for part in message.split("…"))]
+    gone = [message for message in messages
+            if any(part.strip(" :") not in source for part in message.removeprefix("ERR ").split("…"))]
     assert not gone, "the source no longer has these: reword or remove them in docs/errors.md"
 
 

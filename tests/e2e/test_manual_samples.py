@@ -19,10 +19,11 @@ from harness.watching import logging_server
 # Each is a pattern for the start of a command.
 COMMANDS_NOT_RUN = {
     r"\./dev (build|package|demo)\b": "installs packages and builds; test_packages.py does the rest",
-    r"\./dev (test|lint|soak)\b": "runs the tests",
+    r"\./dev (test|sanitize|lint|soak|fuzz)\b": "runs the tests, or longer ones",
     r"\./dev bench\b": "takes minutes, and an idle machine",
     r"(\w+=\S+ +)*(/usr/bin/)?python3 -m pytest ": "runs the tests",
     r"build/release/tests/simulate 1 100000\b": "takes minutes; ctest runs the first seeds",
+    r"build/release/tests/fuzz/properties \w+ 1000000\b": "takes minutes; ctest runs it with fewer mutations",
     r"\./dev fuzz\b": "takes minutes",
     r"build/release/tests/fuzz/properties ": "ctest runs it with fewer mutations",
     r"sudo apt install ": "installs a package; test_packages.py unpacks it instead",
