@@ -37,12 +37,22 @@ def for_seconds(seconds: float) -> Callable[[], bool]:
 def expire(stage: Stage, count: int, through_daemon: bool) -> Figures:
     """From the instant at which they all expire until the server is rid of them."""
     server = redis = start_redis(stage, LOAD_CORE if through_daemon else SERVER_CORE)
-    instant = time.time() + 1 + count * (9e-6 if through_daemon else 3e-6)
-    items.store(redis, range(count), VALUE_BYTES, "PXAT", int(instant * 1000))
     if through_daemon:
         server = stage.daemon(RULES, redis)
-        items.read(server, range(count), VALUE_BYTES)
+
+    def fill(ids: range, instant: float) -> None:
+        items.store(redis, ids, VALUE_BYTES, "PXAT", int(instant * 1000))
+        if through_daemon:
+            items.read(server, ids, VALUE_BYTES)
+
+    # The instant has to be named first, so a twentieth of the keys show how long all will take.
+    start = time.time()
+    fill(range(count // 20), start + 3600)
+    instant = time.time() + 1 + 30 * (time.time() - start)
+    fill(range(count), instant)
     foreground = Foreground(stage, server.port, READS_A_SECOND)
+    if time.time() > instant:
+        raise RuntimeError("the keys expired before all were stored: is the machine busy?")
     time.sleep(instant - time.time())
     before, is_late = cpu_seconds(server.pid), for_seconds(30)
     with redis.client() as client:

@@ -7,6 +7,7 @@ using Afterwards = Response::Afterwards;
 
 /// A client that does not read, or that pipelines behind a miss, gets this much memory each way and then waits.
 constexpr std::size_t backlog_limit = std::size_t{256} << 10U;
+constexpr std::size_t most_waiting = 128;
 
 }  // namespace
 
@@ -19,27 +20,48 @@ Connection::Connection(net::Loop& loop, int descriptor, const Site& site, Task o
 
 Response Connection::respond() {
     if (winding_down_ && !mid_request_) afterwards_ = Afterwards::close;
-    return {stream_.output(), head_only_, afterwards_};
+    return {waiting_.empty() ? stream_.output() : waiting_.emplace_back(Waiting{.is_ready = true}).text, head_only_,
+            afterwards_};
 }
 
 Connection::Later Connection::defer() {
-    deferred_ = true;
-    auto resume = lifetime_.guard([this](const Writer& write) {
-        deferred_ = false;
+    auto resume = lifetime_.guard([this, &own = waiting_.emplace_back(), head_only = head_only_,
+                                   afterwards = afterwards_](const Writer& write) {
         stalled_ = {};
         mid_request_ = stream_.has_input();
-        write(respond());
-        carry_on();
+        const bool is_last = &own == &waiting_.back();
+        if (is_last && winding_down_ && !mid_request_) afterwards_ = Afterwards::close;
+        write({&own == &waiting_.front() ? stream_.output() : own.text, head_only, is_last ? afterwards_ : afterwards});
+        own.is_ready = true;
+        waiting_bytes_ += own.text.size();
+        send_ready();
     });
     return [&loop = loop_, resume](Writer write) {
         loop.post([resume = resume, write = std::move(write)]() mutable { resume(write); });
     };
 }
 
+void Connection::send_ready() {
+    for (; !waiting_.empty() && waiting_.front().is_ready; waiting_.pop_front()) {
+        stream_.output() += waiting_.front().text;
+        waiting_bytes_ -= waiting_.front().text.size();
+    }
+    // Responses that wait count against `client_memory` too.
+    waiting_.empty() ? carry_on() : on_flushed();
+}
+
+bool Connection::has_room() const {
+    if (stream_.unsent() + waiting_bytes_ >= backlog_limit) return false;
+    return waiting_.empty() || (waiting_.size() < most_waiting && !site_.allowance.is_tight());
+}
+
 std::size_t Connection::on_data(std::string_view bytes) {
     auto rest = bytes;
-    while (!rest.empty() && !deferred_ && afterwards_ != Afterwards::close && stream_.unsent() < backlog_limit) {
+    while (!rest.empty() && afterwards_ != Afterwards::close && has_room()) {
         const auto [status, size, request] = parse_request(rest);
+        const bool is_read =
+            status == Status::ok && size > 0 && (request.method == Method::get || request.method == Method::head);
+        if (!is_read && !waiting_.empty()) break;
         if (status != Status::ok) {
             refuse(status);
             return bytes.size();
@@ -57,12 +79,15 @@ std::size_t Connection::on_data(std::string_view bytes) {
                       : request.is_http_1_0 ? Afterwards::say_keep_alive
                                             : Afterwards::stay_open;
         site_.service(request, *this);
+        if (waiting_.empty()) continue;
+        waiting_bytes_ += waiting_.back().text.size();
+        if (!is_read) break;
     }
-    if (deferred_ || (!rest.empty() && afterwards_ != Afterwards::close)) {
+    if (!waiting_.empty() || (!rest.empty() && afterwards_ != Afterwards::close)) {
         held_ = true;
         stream_.hold(backlog_limit);
         // If the socket takes all of the output at once, the stream has no backlog to report the end of.
-        if (!deferred_)
+        if (waiting_.empty())
             loop_.post(lifetime_.guard([this] {
                 if (stream_.unsent() == 0) on_drained();
             }));
@@ -73,7 +98,7 @@ std::size_t Connection::on_data(std::string_view bytes) {
 }
 
 void Connection::carry_on() {
-    if (deferred_) return;
+    if (!waiting_.empty()) return;
     if (afterwards_ == Afterwards::close || (input_ended_ && !stream_.has_input())) return stream_.finish();
     held_ = false;
     stream_.release();
@@ -91,7 +116,7 @@ void Connection::on_drained() {
 }
 
 void Connection::on_flushed() {
-    share_.set(stream_.unsent() + stream_.buffered());
+    share_.set(stream_.unsent() + stream_.buffered() + waiting_bytes_);
     if (share_.must_go()) cut_off(net::Limit::client_memory, "HTTP responses have filled client_memory");
 }
 
@@ -117,7 +142,7 @@ void Connection::tick(Duration elapsed) {
     const auto& patience = site_.patience;
     if (winding_down_ && !held_ && !stream_.has_input()) stream_.finish();
     const auto unsent = stream_.unsent();
-    if (std::exchange(unsent_at_tick_, unsent) != unsent || deferred_) stalled_ = {};
+    if (std::exchange(unsent_at_tick_, unsent) != unsent || !waiting_.empty()) stalled_ = {};
     // The first tick may come just after the last progress, so it does not count.
     const auto at_least = std::exchange(stalled_, stalled_ + elapsed);
     if (at_least == elapsed) stream_.trim();

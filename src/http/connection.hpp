@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 
 #include "base/lifetime.hpp"
 #include "http/request.hpp"
@@ -30,7 +31,8 @@ struct Site {
     Patience patience;
 };
 
-/// One client. Its requests are answered one at a time, in order. Used on its loop's thread.
+/// One client, answered in order. Reads that arrive together are worked on together, so that their misses can share a
+/// query; any other request has the connection to itself. Used on its loop's thread.
 class Connection final : public net::Guest, private net::Stream::Handler {
 public:
     using Writer = std::function<void(Response)>;
@@ -48,12 +50,20 @@ public:
     void drain() override { winding_down_ = true; }
 
 private:
+    /// A response that was deferred, or lies behind one.
+    struct Waiting {
+        std::string text;
+        bool is_ready = false;
+    };
+
     std::size_t on_data(std::string_view bytes) override;
     bool on_end() override;
     void on_drained() override;
     void on_flushed() override;
     void on_closed(const std::string& reason) override;
 
+    [[nodiscard]] bool has_room() const;
+    void send_ready();
     void refuse(Status status);
     void carry_on();
     void cut_off(net::Limit limit, std::string_view words);
@@ -63,11 +73,12 @@ private:
     Task on_gone_;
     net::Allowance::Share share_;
     net::Stream stream_;
+    std::list<Waiting> waiting_;
+    std::size_t waiting_bytes_ = 0;
     Duration stalled_{};
     std::size_t unsent_at_tick_ = 0;
     Response::Afterwards afterwards_ = Response::Afterwards::stay_open;
     bool head_only_ = false;
-    bool deferred_ = false;
     bool held_ = false;
     bool mid_request_ = false;
     bool input_ended_ = false;

@@ -53,8 +53,10 @@ void Keys::read(const Rule& rule, const std::string& key, const Request& request
         .max_age = rule.http_max_age.value_or(0ms), .is_json = rule.is_json, .needs_token = gate_.guards_reading()};
     {
         const Pin pin;
-        const auto now = Clock::now();
-        if (const auto hit = engine_.recall(pin, key, engine_.hash({rule.db, key}), now)) {
+        const auto late = now_or_later();
+        if (const auto hit = engine_.recall(pin, key, engine_.hash({rule.db, key}), late)) {
+            // Headers count whole seconds, so the cheap clock will do until the last of them.
+            const auto now = hit.entry->validity().fresh_until - late > 1s ? late : Clock::now();
             const Reading reading{.outcome = hit.outcome,
                                   .bytes = hit.entry->value(),
                                   .digest = hit.entry->digest(),

@@ -5,6 +5,8 @@
 namespace snowshed::http {
 namespace {
 
+using std::string_view_literals::operator""sv;
+
 std::int64_t whole_seconds(Duration duration) {
     return std::chrono::floor<std::chrono::seconds>(duration).count();
 }
@@ -28,7 +30,7 @@ private:
 
 void write_freshness(Response& response, const Reading& reading, const Audience& audience) {
     const bool stale = reading.outcome == Outcome::stale;
-    const auto* const source = !reading.loaded ? "Snowshed; hit" : stale ? "Snowshed; fwd=stale" : "Snowshed; fwd=miss";
+    const auto source = !reading.loaded ? "Snowshed; hit"sv : stale ? "Snowshed; fwd=stale"sv : "Snowshed; fwd=miss"sv;
     const auto ttl = whole_seconds(reading.fresh_for);
     response.header("Cache-Status", source, "; ttl=", ttl, "; detail=", name_of(reading.outcome));
 
@@ -53,7 +55,7 @@ void write_freshness(Response& response, const Reading& reading, const Audience&
 void write_reading(Response response, const Reading& reading, const Audience& audience,
                    std::string_view if_none_match) {
     const auto outcome = reading.outcome;
-    const auto* const type = audience.is_json ? "application/json" : "application/octet-stream";
+    const auto type = audience.is_json ? "application/json"sv : "application/octet-stream"sv;
     if (outcome >= Outcome::fallback) {
         is_error(outcome) ? response.unavailable()
                           : response.status(has_value(outcome) ? Status::ok : Status::not_found);

@@ -50,8 +50,11 @@ private:
         gathered_size_ += text.size();
     }
     void put(std::integral auto number) {
-        std::array<char, 20> digits;
-        put({digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr});
+        constexpr std::size_t most_digits = 20;
+        if (gathered_.size() - gathered_size_ < most_digits) pass_on("");
+        gathered_size_ = static_cast<std::size_t>(
+            std::to_chars(gathered_.data() + gathered_size_, gathered_.data() + gathered_.size(), number).ptr -
+            gathered_.data());
     }
     void pass_on(std::string_view then);
 

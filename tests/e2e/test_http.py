@@ -14,6 +14,7 @@ from urllib.parse import quote, unquote
 import pytest
 
 from harness import ROOT, Daemon, Process, Redis, eventually, free_port, together
+from harness.shelf import Shelf
 
 TOKEN = "s3cret-token"
 WITH_TOKEN = {"Authorization": f"Bearer {TOKEN}"}
@@ -250,6 +251,15 @@ def test_a_pipeline_of_hits_and_misses_keeps_its_order(daemon):
     replies = exchange(daemon.http_port, "".join(f"GET /keys/item:{name} HTTP/1.1\r\nHost: localhost\r\n\r\n"
                                                  for name in names).encode())
     assert re.findall(r"\r\n\r\n(p\d+) 1", replies.decode()) == names
+
+
+def test_the_misses_of_a_pipeline_are_loaded_together(tmp_path, start_daemon):
+    shelf = Shelf(tmp_path / "shelf.db", 100)
+    daemon = start_daemon(shelf.origin() + shelf.rule(), redis=None, http=True, threads=1)
+    replies = exchange(daemon.http_port, b"".join(b"GET /keys/item:%d HTTP/1.1\r\nHost: localhost\r\n\r\n" % id
+                                                  for id in range(1, 101)))
+    assert re.findall(r"\r\n\r\nv(\d+)", replies.decode()) == [str(id) for id in range(1, 101)]
+    assert daemon.counter("queries") == 1
 
 
 def test_a_herd_makes_one_load(daemon):
