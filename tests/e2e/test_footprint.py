@@ -23,10 +23,10 @@ def test_many_connections_are_served_and_let_go(start_daemon, redis, shelf):
 @pytest.mark.skipif(IS_SANITIZED, reason="measures memory")
 def test_a_flood_of_distinct_keys_stays_within_memory_and_the_overhead(shelf):
     """Either flood is larger than all that is allowed."""
-    with floods.Flooded(shelf, memory_mib=8, redis_is_up=False) as flooded:
-        flooded.take(floods.misses(2000, key_bytes=60_000), depth=10)
-        flooded.take(floods.sets(2000, value_bytes=60_000), depth=25)
-        assert flooded.peak() < 8 + floods.OVERHEAD_MIB
+    with floods.Flooded(shelf, memory_mib=8, has_redis=False) as flooded:
+        flooded.take(floods.misses(4000, key_bytes=60_000))
+        flooded.take(floods.sets(4000, value_bytes=60_000))
+        assert flooded.failures() == []
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="measures memory")

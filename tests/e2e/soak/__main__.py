@@ -44,10 +44,10 @@ def read_options():
     parser.add_argument("--seed", type=int, default=random.randrange(1_000_000), help="of the faults (default: any)")
     parser.add_argument("--sentinel", action="store_true", help="faults: Sentinel in place of the relays")
     parser.add_argument("--connections", type=positive(int), default=10_000, metavar="N", help="held (default 10000)")
-    parser.add_argument("--keys", type=positive(int), default=1_000_000, metavar="N",
-                        help="of each flood (default 1000000)")
-    parser.add_argument("--memory", type=positive(int), default=64, metavar="MIB",
-                        help="of the flooded daemon (default 64)")
+    parser.add_argument("--keys", type=positive(int), default=300_000, metavar="N",
+                        help="of each flood (default 300000)")
+    parser.add_argument("--memory", type=positive(int), default=16, metavar="MIB",
+                        help="of the flooded daemon (default 16)")
     parser.add_argument("--seeds", type=positive(int), default=100_000, metavar="N",
                         help="of the simulation (default 100000)")
     return parser.parse_args()

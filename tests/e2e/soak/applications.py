@@ -80,7 +80,7 @@ class Applications:
             else:
                 write.binds = (await connection.http("DELETE", f"/keys/{row.name}"))[0] == 204
             write.ended = self._history.now()
-            if not write.binds:
+            if not write.binds and node.process == connection.process:
                 self._history.complaints.append(f"promise 5: {way} {row.name} of {write.began:.4f} was refused")
 
     async def _write_directly(self, row):

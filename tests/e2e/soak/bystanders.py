@@ -46,7 +46,7 @@ class Bystanders:
         ids = [self._dice.randint(1, settings.SHELF_ROWS * 11 // 10) for _ in range(20)]
         with suppress(Broken), await self._borrow() as connection:
             reply = await connection("MGET", *(f"shelf:{id}" for id in ids))
-            right = [b"v%d" % id if id <= settings.SHELF_ROWS else None for id in ids]
+            right = [b"%0*d" % (settings.SHELF_BYTES, id) if id <= settings.SHELF_ROWS else None for id in ids]
             self._expect(reply.code == "TRYAGAIN" if isinstance(reply, Error) else reply == right,
                          f"promise 6: the rows {ids} are {reply}")
 

@@ -7,8 +7,12 @@ from .history import ORIGINS_TROUBLES
 from .rounds import Stage
 
 ROUND = 15
-#: With fewer, the daemon's memory tier is still filling.
+#: With fewer, the daemon is still filling its memory tier and its buffers.
 LEAST_ROUNDS_FOR_GROWTH = 20
+
+
+def faults_of(history):
+    return [spell.trouble for spell in history.faults if spell.trouble != "misled"]
 
 
 def count_up(history):
@@ -22,7 +26,7 @@ def count_up(history):
         "writes": len(history.writes),
         "queries": len(history.queries),
         "other replies": history.others_checked,
-        "faults": sum(spell.trouble != "misled" for spell in history.faults),
+        "faults": len(faults_of(history)),
         "reloads": history.reloads,
         "stalls": len(history.stalls)})
 
@@ -55,7 +59,7 @@ def run(options):
             memory.append(round(daemons[0].mebibytes("RssAnon"), 2))
             descriptors.append(daemons[0].descriptors())
             print(f"round {number}: {len(history.reads)} reads, {memory[-1]} MiB, {descriptors[-1]} descriptors, "
-                  f"{len(history.stalls)} stalls; {' '.join(spell.trouble for spell in history.faults)}")
+                  f"{len(history.stalls)} stalls; {' '.join(faults_of(history))}")
             if violations := history.judge():
                 failures += [f"round {number}: {violation}" for violation in violations]
                 print(*violations, f"The history is in {keep(history, daemons)}", sep="\n")

@@ -6,7 +6,7 @@ from harness.items import toml_table
 NODES = 3
 MEMORY = "1MiB"
 MAX_CONCURRENCY = 6
-MAX_RATE = 60
+MAX_RATE = 45
 TIMEOUT = 1
 SLOWEST_FILL = 0.15
 #: A node that takes this long over a probe has stalled. It gives up on Redis after 0.25 s.
@@ -14,6 +14,8 @@ STALL = 0.1
 #: For delays that are each too short to be seen as a stall.
 SLACK = 0.5
 SHELF_ROWS = 30_000
+#: Enough to fill the memory tier in the first few rounds.
+SHELF_BYTES = 500
 TOKEN = "soak"
 
 
@@ -58,7 +60,8 @@ def tables(origin, shelf, edition):
     return "".join([
         toml_table("[origin.shop]", url=origin.url, max_concurrency=MAX_CONCURRENCY, max_rate=MAX_RATE,
                    timeout=f"{TIMEOUT}s"),
-        shelf.origin("shelf", timeout="2s"),
+        shelf.origin("shelf", timeout="2s", max_concurrency=NODES),
         *(rule.table(priority=("normal", "high")[edition % 2]) for rule in RULES),
-        shelf.rule("shelf", origin="shelf", ttl="20s", missing_ttl="5s"),
+        shelf.rule("shelf", origin="shelf", ttl="20s", missing_ttl="5s",
+                   query=f"SELECT id, printf('%0{SHELF_BYTES}d', id) AS name FROM items WHERE id IN (:id)"),
         toml_table("[[rule]]", key="probe:*")])
