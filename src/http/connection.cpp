@@ -116,7 +116,7 @@ void Connection::on_drained() {
 }
 
 void Connection::on_flushed() {
-    share_.set(stream_.unsent() + stream_.buffered() + waiting_bytes_);
+    share_.set(stream_.weight() + waiting_bytes_);
     if (share_.must_go()) cut_off(net::Limit::client_memory, "HTTP responses have filled client_memory");
 }
 

@@ -47,6 +47,9 @@ public:
     }
     [[nodiscard]] std::size_t unsent() const { return output_.size() - sent_; }
 
+    /// What both buffers hold, with the used parts that have yet to be dropped.
+    [[nodiscard]] std::size_t weight() const { return input_.size() + output_.size(); }
+
     /// After `on_closed`, for an owner that still writes.
     void discard_output() {
         std::string().swap(output_);

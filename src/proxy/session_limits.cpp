@@ -55,7 +55,7 @@ void Session::on_flushed() {
 }
 
 void Session::weigh() {
-    share_.set(stream_.unsent() + stream_.buffered() + conversation_.replies.weight() + transaction_bytes_ +
+    share_.set(stream_.weight() + conversation_.replies.weight() + transaction_bytes_ +
                (pin_.state.is_relaying ? pin_.connection().unsent() : 0));
 }
 

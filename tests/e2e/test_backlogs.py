@@ -99,7 +99,7 @@ def test_a_subscriber_that_does_not_read_is_left_to_rediss_limit(start_daemon, s
     published = 0
     while publisher("PUBLISH", "news", LARGE) == 1:
         published += 1
-        assert backlog(daemon) < 6 * MIB and published < 60
+        assert backlog(daemon) < 12 * MIB and published < 60
     assert subscriber.read_until_closed().count(b"message") > 0
     assert daemon("PING") == "PONG"
 

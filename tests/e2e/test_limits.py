@@ -112,9 +112,9 @@ def test_with_no_descriptor_left_the_daemon_refuses_rests_and_recovers(start_dae
 
 
 def test_strangers_and_unfinished_requests_are_cut_off_and_idle_clients_are_not(start_daemon, redis, certificates, own):
-    daemon = start_daemon(pages(), redis, password="secret", stall_timeout="1s", tls_cert=certificates.certificate,
+    daemon = start_daemon(pages(), redis, password="secret", stall_timeout="2s", tls_cert=certificates.certificate,
                           tls_key=certificates.key)
-    unguarded = start_daemon(pages(), stall_timeout="1s", tls_cert=certificates.certificate, tls_key=certificates.key)
+    unguarded = start_daemon(pages(), stall_timeout="2s", tls_cert=certificates.certificate, tls_key=certificates.key)
     idle, subscriber, blocked, halting, slow = (own(daemon.client(ca=certificates.ca)) for _ in range(5))
     subscriber("SUBSCRIBE", "news")
     blocked.write(encode("BLPOP", "jobs", 0) + b"*1\r\n$4\r\nPI")

@@ -34,6 +34,17 @@ protected:
     Memory memory{capacity, {7}};
 };
 
+TEST_F(MemoryTier, ReadersShareTheCopyOfALargeValueButNeverAnEarlierOne) {
+    std::vector<Bytes> kept;
+    for (char letter = 'a'; letter <= 'z'; ++letter) {
+        put(1, std::string(2000, letter));
+        memory.collect();  // so that addresses are used again
+        kept.push_back(read(1)->copy().bytes);
+        EXPECT_EQ(*kept.back(), std::string(2000, letter));
+        EXPECT_EQ(read(1)->copy().bytes, kept.back());
+    }
+}
+
 TEST_F(MemoryTier, HoldsOnlyTheLatestValuesAndStaysWithinItsBytes) {
     sim::Timeline dice;
     std::map<std::size_t, std::string> latest;
