@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from soak import settings
+from harness import ROOT
+from soak import mechanisms, settings
 from soak.history import Spell
 from soak.rounds import Stage
 
@@ -75,3 +76,8 @@ def test_too_many_queries_are_caught(history, promise, queries):
     history.queries += [replace(history.queries[0], key=key, process=process, began=1000 + at, ended=1000 + at + lasts)
                         for key, process, at, lasts in queries]
     assert broken_promises(history) == [promise]
+
+
+def test_every_mechanism_that_the_soak_removes_is_still_where_it_looks():
+    assert all(removal.place(ROOT) for removal in mechanisms.REMOVALS)
+    assert {removal.promise for removal in mechanisms.REMOVALS} == set(range(1, 8))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import BINARY, raise_file_limit
 
-from . import connections, endurance, floods, scaling, sizes
+from . import connections, endurance, floods, mechanisms, scaling, sizes
 
 
 def simulate(options):
@@ -24,7 +24,7 @@ def simulate(options):
 
 
 PARTS = {"faults": endurance.run, "connections": connections.run, "floods": floods.run, "scaling": scaling.run,
-         "sizes": sizes.run, "simulation": simulate}
+         "sizes": sizes.run, "simulation": simulate, "mechanisms": mechanisms.run}
 
 
 def positive(kind):
