@@ -18,11 +18,10 @@ class Foreground:
     def __init__(self, stack: ExitStack, port: int, reads_a_second: int) -> None:
         connections = [stack.enter_context(eventually(lambda: socket.create_connection(("127.0.0.1", port))))
                        for _ in range(8)]
-        self._turns = zip(itertools.cycle(connections),
-                          itertools.cycle(encode("GET", f"page:{id + 1}") for id in range(PAGES)))
+        self._connections = itertools.cycle(connections)
+        self._requests = itertools.cycle([encode("GET", f"page:{id + 1}") for id in range(PAGES)])
         self._rate = reads_a_second
-        for _ in range(PAGES):
-            self._read()
+        self._read(PAGES)
 
     def until(self, is_over: Callable[[], bool], meanwhile: Callable[[int], object] = lambda _: 0) -> dict[str, float]:
         """Latency counts from when a read was due, so a stall counts against every read that it holds up.
@@ -32,18 +31,26 @@ class Foreground:
         latencies: list[float] = []
         start = time.monotonic()
         while True:
-            due = start + (len(latencies) + 1) / self._rate
-            time.sleep(max(0.0, due - time.monotonic()))
-            self._read()
-            latencies.append(time.monotonic() - due)
-            meanwhile(len(latencies))
-            if len(latencies) % 100 == 0 and is_over():
+            time.sleep(max(0.0, start + len(latencies) / self._rate - time.monotonic()))
+            first = len(latencies)
+            # Reads that a stall has made late go together, or the reader would add a queue of its own.
+            numbers = range(first, min(int((time.monotonic() - start) * self._rate) + 1, first + PAGES))
+            self._read(len(numbers))
+            now = time.monotonic()
+            latencies += [now - start - number / self._rate for number in numbers]
+            for number in numbers:
+                meanwhile(number)
+            if first // 100 < len(latencies) // 100 and is_over():
                 latencies.sort()
                 return {f"{name}_seconds": latencies[int((len(latencies) - 1) * share)]
                         for name, share in SHARES.items()}
 
-    def _read(self) -> None:
-        connection, request = next(self._turns)
-        connection.sendall(request)
-        if (reply := connection.recv(4096)) != b"$%d\r\n%b\r\n" % (len(VALUE), VALUE):
-            raise RuntimeError(f"a wrong reply: {reply!r}")
+    def _read(self, count: int) -> None:
+        connection = next(self._connections)
+        connection.sendall(b"".join(itertools.islice(self._requests, count)))
+        expected = b"$%d\r\n%b\r\n" % (len(VALUE), VALUE) * count
+        while expected:
+            reply = connection.recv(len(expected))
+            if not reply or not expected.startswith(reply):
+                raise RuntimeError(f"a wrong reply: {reply!r}")
+            expected = expected[len(reply):]

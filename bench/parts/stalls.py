@@ -25,6 +25,8 @@ Figures = dict[str, float]
 
 def start_redis(stage: Stage, core: int, *arguments: object) -> Any:
     redis = pin(stage.enter_context(Redis(*arguments)), core)
+    if core == LOAD_CORE:
+        os.sched_setscheduler(redis.pid, os.SCHED_IDLE, os.sched_param(0))  # so that it never holds up the reader
     redis("MSET", *[word for page in range(PAGES) for word in (f"page:{page + 1}", VALUE)])
     return redis
 
@@ -55,8 +57,17 @@ def expire(stage: Stage, count: int, through_daemon: bool) -> Figures:
         raise RuntimeError("the keys expired before all were stored: is the machine busy?")
     time.sleep(instant - time.time())
     before, is_late = cpu_seconds(server.pid), for_seconds(30)
-    with redis.client() as client:
-        figures = foreground.until(lambda: client("DBSIZE") == PAGES or is_late())
+    client = stage.enter_context(redis.client())
+    client.send("DBSIZE")
+
+    def are_gone() -> bool:
+        """It never waits for Redis."""
+        if not client.has_reply():
+            return False
+        client.send("DBSIZE")
+        return bool(client.read() == PAGES)
+
+    figures = foreground.until(lambda: are_gone() or is_late())
     if through_daemon and server.metric("snowshed_memory_entries") > PAGES + count // 100:
         raise RuntimeError("the daemon still holds the expired keys")
     return figures | {"seconds": time.time() - instant, "cpu_seconds": cpu_seconds(server.pid) - before}
@@ -84,10 +95,10 @@ def evict(stage: Stage, count: int, through_daemon: bool) -> Figures:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def bring_keys(read: int) -> None:
-        if read % 4 == 0:
+        if read % 4 == 0 and (request := next(requests, None)):
             with suppress(BlockingIOError):
                 connection.recv(1 << 16, socket.MSG_DONTWAIT)
-            connection.sendall(next(requests))
+            connection.sendall(request)
 
     figures = Foreground(stage, server.port, READS_A_SECOND).until(for_seconds(SECONDS), bring_keys)
     if (server.metric("snowshed_memory_entries") if through_daemon else redis("DBSIZE")) > count + len(new) // 4:

@@ -15,6 +15,10 @@ Entry& EntryQueue::pop() {
     while (true) {
         const bool is_swept = !swept_.empty();
         auto& front = is_swept ? swept_ : unswept_;
+        if (front.size() > 8) {
+            index_.prefetch_word(front[8]);
+            index_.prefetch_header(front[4]);
+        }
         auto* const entry = index_.find_placed(front.front(), unswept_place_ ^ (is_swept ? 1U : 0U));
         front.pop_front();
         if (entry == nullptr) continue;

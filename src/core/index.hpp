@@ -35,7 +35,11 @@ public:
         return search(
             hash, [&](const Entry& entry) { return entry.rule() == rule.index && rule.part_of(entry.key()) == part; });
     }
-    /// On the writer's thread: for the queues, which know an entry by these two.
+    /// On the writer's thread, for the queues, which know only the low half of a hash.
+    void prefetch_header(std::uint32_t hash) const {
+        const auto table = Table::of(table_.load());
+        __builtin_prefetch(entry_of(table.words[hash & table.mask].load(std::memory_order_relaxed)));
+    }
     [[nodiscard]] Entry* find_placed(std::uint32_t hash, unsigned place) const;
     /// By the hash alone, for statistics.
     [[nodiscard]] const Entry* find(std::uint64_t hash) const {

@@ -71,18 +71,18 @@ Memory::QueueName Memory::queue_to_shorten() const {
 }
 
 void Memory::evict_one() {
-    // When every entry is in use, one eviction would otherwise go round them all, and hold up the engine.
-    constexpr std::size_t most_second_chances = 1024;
+    // When nearly every entry is in use, evictions would otherwise go round them all, and hold up the engine.
+    constexpr std::size_t earned_by_each = 32;
     fit_histories();
-    for (auto chances = std::min(3 * index_.size(), most_second_chances);; --chances) {
+    for (second_chances_ = std::min(second_chances_ + earned_by_each, most_second_chances);; --second_chances_) {
         const auto name = queue_to_shorten();
         auto& entry = queues_[name].pop();
-        if (entry.uses() > 0 && chances > 0) {
+        if (entry.uses() > 0 && second_chances_ > 0) {
             entry.set_uses(name == trial ? 0 : entry.uses() - 1);
             queues_[name == trial ? main : name].push(entry);
             continue;
         }
-        if (name == trial) ghosts_.add(entry.hash());
+        if (name == trial || entry.uses() > 0) ghosts_.add(entry.hash());
         if (name != absent) just_left_[name].add(entry.hash());
         index_.erase(&entry);
         return retire(&entry);

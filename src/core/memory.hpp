@@ -39,6 +39,7 @@ public:
 
 private:
     enum QueueName : unsigned { trial, main, absent };
+    static constexpr std::size_t most_second_chances = 1024;
 
     /// For a key that has no entry.
     [[nodiscard]] QueueName admit(const Entry& entry);
@@ -53,6 +54,7 @@ private:
     Index index_{reclaimer_};
     std::array<EntryQueue, 3> queues_{{{index_, trial}, {index_, main}, {index_, absent}}};
     std::size_t trial_room_;
+    std::size_t second_chances_ = most_second_chances;
     /// About as many as there are entries: keys that go straight to the main queue if they come back.
     RecentHashes ghosts_{64};
     /// About a tenth as many, for the trial queue and for the main one.

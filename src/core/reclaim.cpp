@@ -8,6 +8,16 @@
 #include <mutex>
 
 namespace snowshed {
+namespace {
+
+bool register_for_fences() noexcept {
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+// The first time takes the kernel some 20 ms once a process has a second thread, and no time before that.
+[[maybe_unused]] const bool registered_before_main = register_for_fences();
+
+}  // namespace
 
 struct Reclaimer::Leftovers {
     std::mutex mutex;
@@ -20,7 +30,7 @@ Reclaimer::Leftovers& Reclaimer::leftovers() {
 }
 
 Reclaimer::Reclaimer() {
-    static const bool can_fence = syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+    static const bool can_fence = register_for_fences();
     Pin::writer_fences = can_fence;
 }
 

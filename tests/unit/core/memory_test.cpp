@@ -117,10 +117,10 @@ TEST_F(MemoryTier, KeysThatAreReadOnceMoreAWhileLaterComeToBeKeptThatLong) {
     EXPECT_LT(missed, 500U);
 }
 
-TEST_F(MemoryTier, OneEvictionDoesNotGoRoundEveryEntryInUse) {
+TEST_F(MemoryTier, AFewEvictionsDoNotGoRoundEveryEntryInUse) {
     Memory large(20 * capacity, {7});
     const Copy copy{std::make_shared<const std::string>(100, 'v')};
-    for (std::size_t id = 0; large.index().size() == id; ++id) {
+    for (std::size_t id = 0; large.index().size() + 20 > id; ++id) {
         large.put(rule, name(id), copy, 0, {}, {});
         large.find({0, name(id)})->note_use();
     }
