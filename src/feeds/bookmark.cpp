@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "feeds/words.hpp"
 
 namespace snowshed::feeds {
 namespace {

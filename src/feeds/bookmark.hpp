@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "feeds/settings.hpp"
+#include "feeds/source/settings.hpp"
 
 namespace snowshed::feeds {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "feeds/sources.hpp"
+#include "feeds/make_source.hpp"
 
 namespace snowshed::feeds {
 namespace {

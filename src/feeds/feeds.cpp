@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 #include "feeds/feed.hpp"
-#include "feeds/sources.hpp"
+#include "feeds/make_source.hpp"
 
 namespace snowshed::feeds {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/sample.hpp"
-#include "feeds/settings.hpp"
-#include "feeds/source.hpp"
+#include "feeds/source/settings.hpp"
+#include "feeds/source/source.hpp"
 #include "shield/node.hpp"
 
 namespace snowshed::feeds {

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "feeds/invalidator.hpp"
-#include "feeds/source.hpp"
+#include "feeds/source/source.hpp"
 
 namespace snowshed::feeds {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "feeds/change.hpp"
-#include "feeds/settings.hpp"
+#include "feeds/source/change.hpp"
+#include "feeds/source/settings.hpp"
 
 namespace snowshed::feeds {
 
@@ -27,7 +27,7 @@ public:
     /// The rules outlive it.
     explicit WatchedTables(std::span<const FedRule> rules);
 
-    [[nodiscard]] const std::vector<Table>& all() const { return tables_; }
+    [[nodiscard]] const Tables& all() const { return tables_; }
     void add_targets(const Change& change, std::vector<Target>& targets) const;
 
 private:
@@ -39,7 +39,7 @@ private:
 
     [[nodiscard]] static std::optional<Target> target_of(const Use& use, const Change& change);
 
-    std::vector<Table> tables_;
+    Tables tables_;
     std::vector<std::vector<Use>> uses_;
 };
 

@@ -1,22 +1,19 @@
 #include "http/form.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cctype>
 
+#include "base/percent.hpp"
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "http/request.hpp"
 
 namespace snowshed::http {
 
 std::optional<Form> Form::parse(std::string_view text) {
     Form form;
     for (std::string value; !text.empty();) {
-        const auto field = text.substr(0, text.find('&'));
-        text.remove_prefix(std::min(field.size() + 1, text.size()));
-        const auto name = field.substr(0, field.find('='));
-        if (!percent_decode(field.substr(std::min(name.size() + 1, field.size())), value)) return std::nullopt;
+        auto field = take_until(text, '&');
+        const auto name = take_until(field, '=');
+        if (!percent_decode(field, value)) return std::nullopt;
         form.add(name, value);
     }
     return form;
@@ -24,11 +21,7 @@ std::optional<Form> Form::parse(std::string_view text) {
 
 Form& Form::add(std::string_view name, std::string_view value) {
     fields_.emplace_back(name, value);
-    encoded_.append(encoded_.empty() ? "" : "&").append(name).append("=");
-    for (const char letter : value) {
-        const auto byte = static_cast<unsigned char>(letter);
-        encoded_ += std::isalnum(byte) != 0 || letter == ':' ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-    }
+    encoded_.append(encoded_.empty() ? "" : "&").append(name).append("=").append(percent_encoded(value, ":"));
     return *this;
 }
 

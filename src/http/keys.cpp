@@ -1,5 +1,6 @@
 #include "http/keys.hpp"
 
+#include "base/percent.hpp"
 #include "http/reading.hpp"
 
 namespace snowshed::http {

@@ -3,7 +3,6 @@
 #include "http/request.hpp"
 
 #include <boost/beast/http/basic_parser.hpp>
-#include <charconv>
 
 #include "base/text.hpp"
 
@@ -111,20 +110,6 @@ Parsed parse_request(std::string_view bytes) {
         parsed.status = parser.is_header_done() ? Status::content_too_large : Status::head_too_large;
     }
     return parsed;
-}
-
-bool percent_decode(std::string_view text, std::string& decoded) {
-    decoded.clear();
-    for (auto escape = text.find('%'); escape != std::string_view::npos; escape = text.find('%')) {
-        const auto digits = text.substr(escape + 1, 2);
-        unsigned char byte = 0;
-        if (std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr - digits.data() != 2)
-            return false;
-        decoded.append(text.substr(0, escape)).push_back(static_cast<char>(byte));
-        text.remove_prefix(escape + 3);
-    }
-    decoded.append(text);
-    return true;
 }
 
 }  // namespace snowshed::http

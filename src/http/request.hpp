@@ -42,7 +42,4 @@ struct Parsed {
 /// Reads the request at the front of the bytes. Does not allocate.
 [[nodiscard]] Parsed parse_request(std::string_view bytes);
 
-/// Replaces `decoded` with the text, less its %XX. False if an escape is malformed.
-[[nodiscard]] bool percent_decode(std::string_view text, std::string& decoded);
-
 }  // namespace snowshed::http

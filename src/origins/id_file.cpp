@@ -45,7 +45,7 @@ bool read_record(std::streambuf& in, std::string& record, std::size_t& lines) {
 }
 
 /// With no separator, the record is one field. Nothing if a quote is left open.
-std::optional<std::vector<std::string>> split(std::string_view record, char separator) {
+std::optional<std::vector<std::string>> fields_of(std::string_view record, char separator) {
     std::vector<std::string> fields;
     for (bool has_more = true; has_more;) {
         auto& field = fields.emplace_back();
@@ -83,7 +83,7 @@ Layout layout_of(std::string_view record, const KeyPattern& pattern) {
     std::iota(in_order.begin(), in_order.end(), 0);
     Layout plain{.columns = in_order, .width = placeholders.size()};
     for (const char separator : std::string(separators) + '\0') {
-        const auto fields = split(record, separator).value_or(std::vector<std::string>());
+        const auto fields = fields_of(record, separator).value_or(std::vector<std::string>());
         if (separator != 0 && fields.size() < 2) continue;
         Layout named{.separator = separator, .width = fields.size(), .has_header = true, .is_named = true};
         for (const auto& placeholder : placeholders) {
@@ -96,7 +96,7 @@ Layout layout_of(std::string_view record, const KeyPattern& pattern) {
         if (plain.separator == 0 && (placeholders.size() > 1 || placeholders.front().is_integer))
             plain.separator = separator;
     }
-    const auto fields = split(record, plain.separator).value_or(std::vector<std::string>());
+    const auto fields = fields_of(record, plain.separator).value_or(std::vector<std::string>());
     for (std::size_t i = 0; i < std::min(fields.size(), placeholders.size()); ++i) {
         const bool is_word =
             !fields[i].empty() && std::string_view("+-0123456789").find(fields[i].front()) == std::string_view::npos;
@@ -157,7 +157,7 @@ Expected<void> read_ids(std::streambuf& in, std::string_view name, const KeyPatt
                 if (layout->has_header) continue;
             }
         }
-        const auto fields = split(record, layout->separator);
+        const auto fields = fields_of(record, layout->separator);
         if (!fields) return at_line("a quote is left open");
         const auto key = key_of(*fields, *layout, pattern);
         if (!key && first_fault) first_fault = at_line(key.error().message);

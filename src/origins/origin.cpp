@@ -2,11 +2,11 @@
 
 #include "base/text.hpp"
 #include "base/thread_pool.hpp"
-#include "origins/backend.hpp"
+#include "origins/backend/backend.hpp"
+#include "origins/backend/url.hpp"
 #include "origins/drivers/drivers.hpp"
 #include "origins/http/backend.hpp"
 #include "origins/sql/backend.hpp"
-#include "origins/url.hpp"
 
 namespace snowshed::origins {
 namespace {

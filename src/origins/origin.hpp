@@ -12,18 +12,9 @@
 #include "core/key_pattern.hpp"
 #include "core/loader.hpp"
 #include "core/rule.hpp"
+#include "origins/backend/source.hpp"
 
 namespace snowshed::origins {
-
-/// How a rule's values are fetched: its settings `query`, `path`, `value` and `rows`. Empty means not given.
-struct Source {
-    std::string query{};
-    std::string path{};
-    /// The column whose bytes are the value, in place of a JSON row.
-    std::string value{};
-    /// The value is a JSON array of every row.
-    bool all_rows = false;
-};
 
 /// One origin's connections, which its loaders share and keep alive. They close with the last of them, whose
 /// destructor cancels the running queries and waits for them to end.

@@ -1,6 +1,6 @@
 #include "redis/fields.hpp"
 
-#include <algorithm>
+#include "base/split.hpp"
 
 namespace snowshed::redis {
 namespace {
@@ -14,12 +14,6 @@ std::string_view find_field(std::string_view text, std::string_view name, char b
 }
 
 }  // namespace
-
-std::string_view take_until(std::string_view& text, char separator) {
-    const auto taken = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(taken.size() + 1, text.size()));
-    return taken;
-}
 
 std::string_view info_field(std::string_view info, std::string_view name) {
     return find_field(info, name, '\n', ':');

@@ -7,9 +7,6 @@
 
 namespace snowshed::redis {
 
-/// Removes and returns the text before the first separator, and removes that too.
-std::string_view take_until(std::string_view& text, char separator);
-
 /// From the lines of `INFO` or `CLUSTER INFO`.
 [[nodiscard]] std::string_view info_field(std::string_view info, std::string_view name);
 /// From one line of `CLIENT LIST`.

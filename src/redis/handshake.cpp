@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/split.hpp"
 #include "base/text.hpp"
 #include "redis/fields.hpp"
 

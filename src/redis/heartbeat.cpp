@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "redis/fields.hpp"
 
 namespace snowshed::redis {
 namespace {

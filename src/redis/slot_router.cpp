@@ -1,7 +1,7 @@
 #include "redis/slot_router.hpp"
 
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "redis/fields.hpp"
 #include "redis/finder.hpp"
 #include "resp/slots.hpp"
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include "base/percent.hpp"
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "redis/fields.hpp"
 
 namespace snowshed::redis {
 namespace {
@@ -38,19 +38,8 @@ tl::unexpected<Error> refuse(std::string_view fault) {
 }
 
 Expected<void> decode(std::string_view text, std::string& into) {
-    into.clear();
-    for (std::size_t at = 0; at < text.size(); ++at) {
-        auto byte = static_cast<unsigned char>(text[at]);
-        if (byte == '%') {
-            const auto digits = text.substr(at + 1, 2);
-            if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
-                return refuse("has a % without two hexadecimal digits after it; write a % itself as %25");
-            }
-            at += 2;
-        }
-        into += static_cast<char>(byte);
-    }
-    return {};
+    if (percent_decode(text, into)) return {};
+    return refuse("has a % without two hexadecimal digits after it; write a % itself as %25");
 }
 
 Expected<void> decode_path(std::string_view text, std::string& into) {

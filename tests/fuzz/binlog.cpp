@@ -10,7 +10,7 @@
 
 #include "base/utf8.hpp"
 #include "feeds/mysql/compression.hpp"
-#include "feeds/mysql/statement.hpp"
+#include "feeds/source/mysql_statement.hpp"
 #include "fuzz/binlog_events.hpp"
 #include "fuzz/input.hpp"
 #include "fuzz/target.hpp"

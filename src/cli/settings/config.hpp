@@ -11,7 +11,7 @@
 #include "cli/settings/document.hpp"
 #include "cli/settings/environment.hpp"
 #include "core/rule.hpp"
-#include "feeds/settings.hpp"
+#include "feeds/source/settings.hpp"
 #include "net/endpoint.hpp"
 #include "net/tls.hpp"
 #include "origins/origin.hpp"

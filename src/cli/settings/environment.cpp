@@ -7,6 +7,8 @@
 #include <cctype>
 #include <vector>
 
+#include "base/percent.hpp"
+
 namespace snowshed::cli {
 namespace {
 
@@ -56,17 +58,6 @@ std::string join(const std::vector<Piece>& pieces) {
     return text;
 }
 
-/// A colon stays, so that one variable can hold USER:PASSWORD.
-std::string percent_encoded(std::string_view text) {
-    std::string encoded;
-    for (const char letter : text) {
-        const auto byte = static_cast<unsigned char>(letter);
-        const bool plain = std::isalnum(byte) != 0 || std::string_view("-._~:").find(letter) != std::string_view::npos;
-        encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
-    }
-    return encoded;
-}
-
 }  // namespace
 
 Environment Environment::of_this_process() {
@@ -94,7 +85,9 @@ Expected<std::string> Environment::expand_url(std::string_view text) const {
         });
         const bool in_credentials = before_host && url.find("://") != std::string::npos;
         const bool in_parameter = url.find('?') != std::string::npos && url[url.find_last_of("?&=")] == '=';
-        url += piece->from_variable && (in_credentials || in_parameter) ? percent_encoded(piece->text) : piece->text;
+        // A colon stays, so that one variable can hold USER:PASSWORD.
+        url +=
+            piece->from_variable && (in_credentials || in_parameter) ? percent_encoded(piece->text, ":") : piece->text;
     }
     return url;
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "cli/settings/value_types.hpp"
-#include "feeds/sources.hpp"
+#include "feeds/queues/kafka.hpp"
 
 namespace snowshed::cli::types {
 namespace {

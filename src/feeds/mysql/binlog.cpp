@@ -6,7 +6,7 @@
 #include <array>
 
 #include "feeds/mysql/compression.hpp"
-#include "feeds/mysql/statement.hpp"
+#include "feeds/source/mysql_statement.hpp"
 
 namespace snowshed::feeds::mysql {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "feeds/words.hpp"
 
 namespace snowshed::feeds::mysql {
 namespace {
@@ -81,7 +81,7 @@ class Survey {
 public:
     explicit Survey(Session& session) : session_(session) {}
 
-    Expected<Catalog> run(const std::vector<Table>& tables, const std::string& database) {
+    Expected<Catalog> run(const Tables& tables, const std::string& database) {
         const auto folding = ask("SELECT @@lower_case_table_names", 1);
         for (const auto& table : tables) {
             Layout layout{table.schema.empty() ? database : table.schema, table.name, catalog_.layouts.size()};
@@ -132,7 +132,7 @@ private:
             const auto at = position_of(columns, name);
             if (at == columns.size()) {
                 layout.keys.emplace_back();
-                say(Finding::Kind::fault, fmt::format("{} has no column {}", table.full_name(), name));
+                catalog_.findings.push_back(absent_column(table, name));
             } else if (layout.keys.emplace_back(key_column(at, columns[at][1], columns[at][2])).kind == Kind::other) {
                 catalog_.findings.push_back(coarse_column(table, name, columns[at][1]));
             }
@@ -180,7 +180,7 @@ private:
 
 }  // namespace
 
-Expected<Catalog> Catalog::read(Session& session, const std::vector<Table>& tables, const std::string& database) {
+Expected<Catalog> Catalog::read(Session& session, const Tables& tables, const std::string& database) {
     return Survey(session).run(tables, database);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "feeds/mysql/session.hpp"
-#include "feeds/source.hpp"
+#include "feeds/source/source.hpp"
 
 namespace snowshed::feeds::mysql {
 
@@ -13,8 +13,7 @@ struct Catalog {
     Findings findings;
 
     /// `database` is the schema of the tables that name none. Fails only if the connection does.
-    [[nodiscard]] static Expected<Catalog> read(Session& session, const std::vector<Table>& tables,
-                                                const std::string& database);
+    [[nodiscard]] static Expected<Catalog> read(Session& session, const Tables& tables, const std::string& database);
 };
 
 }  // namespace snowshed::feeds::mysql

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "feeds/byte_reader.hpp"
+#include "feeds/source/byte_reader.hpp"
 
 namespace snowshed::feeds::mysql {
 namespace {

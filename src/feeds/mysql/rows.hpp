@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
-#include "feeds/byte_reader.hpp"
-#include "feeds/change.hpp"
 #include "feeds/mysql/layout.hpp"
+#include "feeds/source/byte_reader.hpp"
+#include "feeds/source/change.hpp"
 
 namespace snowshed::feeds::mysql {
 

@@ -5,7 +5,7 @@
 
 #include "base/random.hpp"
 #include "base/text.hpp"
-#include "feeds/source.hpp"
+#include "feeds/source/source.hpp"
 
 namespace snowshed::feeds::mysql {
 

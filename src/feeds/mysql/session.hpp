@@ -3,7 +3,7 @@
 #include <stop_token>
 
 #include "feeds/mysql/binlog.hpp"
-#include "feeds/sql_text.hpp"
+#include "feeds/source/sql_text.hpp"
 #include "origins/drivers/mysql_link.hpp"
 
 namespace snowshed::feeds::mysql {

@@ -1,12 +1,13 @@
 // Reads the binlog as a replica would. A position is "FILE OFFSET STAMP".
+#include "feeds/mysql/source.hpp"
+
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "feeds/milestones.hpp"
 #include "feeds/mysql/catalog.hpp"
-#include "feeds/sources.hpp"
-#include "feeds/words.hpp"
+#include "feeds/source/milestones.hpp"
 
 namespace snowshed::feeds {
 namespace mysql {

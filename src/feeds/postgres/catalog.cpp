@@ -69,7 +69,7 @@ Oid oid_of(const std::string& text) {
 
 }  // namespace
 
-Catalog::Catalog(Session& session, const std::vector<Table>& tables, std::string publication)
+Catalog::Catalog(Session& session, const Tables& tables, std::string publication)
     : session_(session), tables_(tables), publication_(std::move(publication)) {}
 
 Expected<std::vector<std::string>> Catalog::digests() {
@@ -158,7 +158,7 @@ Expected<void> Catalog::survey_columns(const Table& table, const std::string& id
     for (const auto& column : table.columns) {
         const auto row = std::ranges::find(*rows, column, [](const auto& each) { return each[0]; });
         if (row == rows->end()) {
-            findings.push_back({Kind::fault, fmt::format("{} has no column {}", table.full_name(), column)});
+            findings.push_back(absent_column(table, column));
         } else if ((*row)[4] == "t" || !makes_keys(oid_of((*row)[1]))) {
             findings.push_back(coarse_column(table, column, (*row)[4] == "t" ? "a generated column" : (*row)[2]));
         } else if ((*row)[3] == "f") {

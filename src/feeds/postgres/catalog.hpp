@@ -16,7 +16,7 @@ public:
     };
 
     /// The session and the tables outlive it.
-    Catalog(Session& session, const std::vector<Table>& tables, std::string publication);
+    Catalog(Session& session, const Tables& tables, std::string publication);
 
     /// One for each table. It changes with the table behind the name, its columns, partitions and publishing.
     [[nodiscard]] Expected<std::vector<std::string>> digests();
@@ -28,7 +28,7 @@ private:
     [[nodiscard]] Expected<void> survey_columns(const Table& table, const std::string& id, Findings& findings);
 
     Session& session_;
-    const std::vector<Table>& tables_;
+    const Tables& tables_;
     std::string publication_;
     bool is_prepared_ = false;
 };

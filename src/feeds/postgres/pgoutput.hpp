@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "feeds/byte_reader.hpp"
-#include "feeds/change.hpp"
+#include "feeds/source/byte_reader.hpp"
+#include "feeds/source/change.hpp"
 
 namespace snowshed::feeds::postgres {
 
@@ -19,7 +19,7 @@ public:
     using Members = std::multimap<Oid, std::size_t>;
 
     /// The tables outlive it.
-    explicit Pgoutput(const std::vector<Table>& tables) : tables_(tables) {}
+    explicit Pgoutput(const Tables& tables) : tables_(tables) {}
 
     void set_members(Members members) { members_ = std::move(members); }
     void decode(std::string_view message, Changes& changes);
@@ -42,7 +42,7 @@ private:
     void read_row(char action, ByteReader& bytes, Changes& changes) const;
     void add_row(Oid id, const Relation& relation, const Tuple& tuple, Changes& changes) const;
 
-    const std::vector<Table>& tables_;
+    const Tables& tables_;
     Members members_;
     std::map<Oid, Relation> relations_;
     /// The built-in type under each, or 0 if that makes no keys.

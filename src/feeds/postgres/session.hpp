@@ -3,8 +3,8 @@
 #include <optional>
 #include <stop_token>
 
-#include "feeds/source.hpp"
-#include "feeds/sql_text.hpp"
+#include "feeds/source/source.hpp"
+#include "feeds/source/sql_text.hpp"
 #include "origins/drivers/postgres_link.hpp"
 
 namespace snowshed::feeds::postgres {

@@ -2,17 +2,18 @@
 //
 // The fleet has one lasting slot, which moves only to positions that are saved in Redis: a slot that is further on
 // than the position has been read by somebody else. A node that reads aside takes a temporary copy of it.
+#include "feeds/postgres/source.hpp"
+
 #include <fmt/format.h>
 #include <xxhash.h>
 
 #include <algorithm>
 
 #include "base/random.hpp"
-#include "feeds/milestones.hpp"
+#include "base/split.hpp"
 #include "feeds/postgres/catalog.hpp"
 #include "feeds/postgres/slots.hpp"
-#include "feeds/sources.hpp"
-#include "feeds/words.hpp"
+#include "feeds/source/milestones.hpp"
 
 namespace snowshed::feeds {
 namespace postgres {

@@ -2,16 +2,17 @@
 //
 // There is no consumer group: a group takes six seconds or more to replace a dead member, and spreads the partitions
 // over nodes, of which none could then say how current the feed is.
+#include "feeds/queues/kafka.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "feeds/milestones.hpp"
 #include "feeds/queues/kafka_consumer.hpp"
 #include "feeds/queues/messages.hpp"
-#include "feeds/sources.hpp"
-#include "feeds/words.hpp"
+#include "feeds/source/milestones.hpp"
 
 namespace snowshed::feeds {
 namespace {

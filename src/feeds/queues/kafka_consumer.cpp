@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/text.hpp"
-#include "feeds/sources.hpp"
+#include "feeds/queues/kafka.hpp"
 
 namespace snowshed::feeds {
 namespace {

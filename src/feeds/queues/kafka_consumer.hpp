@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "feeds/settings.hpp"
+#include "feeds/source/settings.hpp"
 
 namespace snowshed::feeds {
 

@@ -1,10 +1,9 @@
 #include "feeds/queues/messages.hpp"
 
-#include <algorithm>
 #include <boost/json/parse.hpp>
 
 #include "base/text.hpp"
-#include "feeds/mysql/statement.hpp"
+#include "feeds/source/mysql_statement.hpp"
 
 namespace snowshed::feeds {
 namespace {
@@ -49,7 +48,7 @@ Field field_of(const json::value* value) {
 
 /// Calls `visit` with the position of each watched table that goes by these names.
 template <class Visit>
-void for_table(const std::vector<Table>& tables, std::string_view schema, std::string_view name, const Visit& visit) {
+void for_table(const Tables& tables, std::string_view schema, std::string_view name, const Visit& visit) {
     for (std::size_t i = 0; i < tables.size(); ++i) {
         const bool in_schema = tables[i].schema.empty() || schema.empty() || same_word(tables[i].schema, schema);
         if (in_schema && same_word(tables[i].name, name)) visit(i);
@@ -57,14 +56,13 @@ void for_table(const std::vector<Table>& tables, std::string_view schema, std::s
 }
 
 template <class FieldOf>
-Change row_of(const std::vector<Table>& tables, std::size_t table, const FieldOf& field) {
+Change row_of(const Tables& tables, std::size_t table, const FieldOf& field) {
     Change change{table};
     for (const auto& column : tables[table].columns) change.fields.push_back(field(column));
     return change;
 }
 
-void add_statement(std::string_view text, std::string_view database, const std::vector<Table>& tables,
-                   Changes& changes) {
+void add_statement(std::string_view text, std::string_view database, const Tables& tables, Changes& changes) {
     const mysql::Statement statement(text);
     const auto effect = statement.effect();
     if (effect == mysql::Statement::Effect::any_table) return add_every_table(tables.size(), changes);
@@ -93,7 +91,7 @@ bool is_encoded(const json::value& message, std::string_view column) {
 
 }  // namespace
 
-Expected<Changes> decode_canal(const Message& message, const std::vector<Table>& tables) {
+Expected<Changes> decode_canal(const Message& message, const Tables& tables) {
     const auto root = parse(message.value);
     const auto type = text_of(member(&root, "type"));
     const auto database = text_of(member(&root, "database"));
@@ -124,7 +122,7 @@ Expected<Changes> decode_canal(const Message& message, const std::vector<Table>&
     return changes;
 }
 
-Expected<Changes> decode_debezium(const Message& message, const std::vector<Table>& tables) {
+Expected<Changes> decode_debezium(const Message& message, const Tables& tables) {
     // The tombstone that follows a delete. Debezium Server writes "default" for it in a stream.
     if (message.value.empty() || is_one_of(message.value, {"null", "default"})) return Changes{};
     const auto root = parse(message.value);
@@ -166,7 +164,7 @@ Expected<Changes> decode_debezium(const Message& message, const std::vector<Tabl
     return changes;
 }
 
-void deliver(const Message& message, Format format, const std::vector<Table>& tables, Sink& sink) {
+void deliver(const Message& message, Format format, const Tables& tables, Sink& sink) {
     if (format == Format::keys) return sink.on_key(message.value.empty() ? message.key : message.value);
     const auto changes = format == Format::canal ? decode_canal(message, tables) : decode_debezium(message, tables);
     changes ? sink.on_changes(*changes) : sink.on_bad_message(changes.error().message);

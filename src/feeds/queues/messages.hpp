@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "feeds/settings.hpp"
-#include "feeds/source.hpp"
+#include "feeds/source/settings.hpp"
+#include "feeds/source/source.hpp"
 
 namespace snowshed::feeds {
 
@@ -15,10 +15,10 @@ struct Message {
 };
 
 /// Canal's flat messages.
-[[nodiscard]] Expected<Changes> decode_canal(const Message& message, const std::vector<Table>& tables);
+[[nodiscard]] Expected<Changes> decode_canal(const Message& message, const Tables& tables);
 /// Debezium's envelopes, with or without their schemas.
-[[nodiscard]] Expected<Changes> decode_debezium(const Message& message, const std::vector<Table>& tables);
+[[nodiscard]] Expected<Changes> decode_debezium(const Message& message, const Tables& tables);
 
-void deliver(const Message& message, Format format, const std::vector<Table>& tables, Sink& sink);
+void deliver(const Message& message, Format format, const Tables& tables, Sink& sink);
 
 }  // namespace snowshed::feeds

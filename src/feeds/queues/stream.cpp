@@ -1,14 +1,14 @@
 // Reads a Redis Stream, by polling, so that it shares the router's connections and follows every failover.
 // A position is "ID COUNT": the last entry read, and how many the stream had been given up to it.
+#include "feeds/queues/stream.hpp"
+
 #include <condition_variable>
 #include <mutex>
 
+#include "base/split.hpp"
 #include "base/text.hpp"
-#include "feeds/milestones.hpp"
 #include "feeds/queues/messages.hpp"
-#include "feeds/sources.hpp"
-#include "feeds/words.hpp"
-#include "redis/router.hpp"
+#include "feeds/source/milestones.hpp"
 
 namespace snowshed::feeds {
 namespace {

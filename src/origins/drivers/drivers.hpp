@@ -1,7 +1,7 @@
 #pragma once
 
+#include "origins/backend/url.hpp"
 #include "origins/sql/driver.hpp"
-#include "origins/url.hpp"
 
 namespace snowshed::origins {
 

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "origins/url.hpp"
-#include "origins/wait.hpp"
+#include "origins/backend/url.hpp"
+#include "origins/backend/wait.hpp"
 
 namespace snowshed::origins {
 

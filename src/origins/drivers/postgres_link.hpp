@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
-#include "origins/url.hpp"
-#include "origins/wait.hpp"
+#include "origins/backend/url.hpp"
+#include "origins/backend/wait.hpp"
 
 namespace snowshed::origins {
 

@@ -1,8 +1,8 @@
 #include "origins/http/backend.hpp"
 
+#include "origins/backend/pool.hpp"
 #include "origins/http/client.hpp"
 #include "origins/http/path.hpp"
-#include "origins/pool.hpp"
 
 namespace snowshed::origins::http {
 namespace {

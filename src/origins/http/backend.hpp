@@ -1,7 +1,7 @@
 #pragma once
 
-#include "origins/backend.hpp"
-#include "origins/url.hpp"
+#include "origins/backend/backend.hpp"
+#include "origins/backend/url.hpp"
 
 namespace snowshed::origins::http {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/text.hpp"
-#include "origins/backend.hpp"
+#include "origins/backend/backend.hpp"
 
 namespace snowshed::origins::http {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "origins/url.hpp"
-#include "origins/wait.hpp"
+#include "origins/backend/url.hpp"
+#include "origins/backend/wait.hpp"
 
 namespace snowshed::origins::http {
 

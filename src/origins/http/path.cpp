@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/percent.hpp"
 #include "base/text.hpp"
-#include "origins/url.hpp"
 
 namespace snowshed::origins::http {
 namespace {

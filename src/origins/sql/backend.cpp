@@ -4,7 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "origins/pool.hpp"
+#include "origins/backend/pool.hpp"
 #include "origins/sql/ids.hpp"
 #include "origins/sql/query.hpp"
 #include "origins/sql/values.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "origins/backend.hpp"
+#include "origins/backend/backend.hpp"
 #include "origins/sql/driver.hpp"
 
 namespace snowshed::origins::sql {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <boost/json/parse.hpp>
 #include <charconv>
 #include <cmath>

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "origins/backend/wait.hpp"
 #include "origins/sql/cell.hpp"
 #include "origins/sql/dialect.hpp"
-#include "origins/wait.hpp"
 
 namespace snowshed::origins::sql {
 

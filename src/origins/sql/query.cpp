@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <span>
 
 #include "base/text.hpp"
 #include "core/loader.hpp"

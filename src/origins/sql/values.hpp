@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "origins/backend.hpp"
+#include "origins/backend/backend.hpp"
 #include "origins/sql/driver.hpp"
 
 namespace snowshed::origins::sql {

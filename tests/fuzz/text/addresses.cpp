@@ -1,16 +1,15 @@
 // These only read text: nothing here resolves, opens or connects to what it names.
 #include <algorithm>
 
+#include "base/percent.hpp"
 #include "cli/settings/environment.hpp"
 #include "fuzz/text/parsers.hpp"
+#include "origins/backend/url.hpp"
 #include "origins/http/path.hpp"
-#include "origins/url.hpp"
 #include "redis/url.hpp"
 
 namespace snowshed::fuzz {
 namespace {
-
-using origins::percent_encoded;
 
 constexpr std::string_view secret = "hunter2";
 

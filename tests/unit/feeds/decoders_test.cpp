@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "feeds/mysql/binlog.hpp"
-#include "feeds/mysql/statement.hpp"
 #include "feeds/postgres/pgoutput.hpp"
 #include "feeds/queues/messages.hpp"
+#include "feeds/source/mysql_statement.hpp"
 
 namespace snowshed::feeds {
 namespace {

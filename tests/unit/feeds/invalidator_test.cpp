@@ -4,7 +4,7 @@
 
 #include "base/log.hpp"
 #include "feeds/bookmark.hpp"
-#include "feeds/milestones.hpp"
+#include "feeds/source/milestones.hpp"
 #include "support/timeline.hpp"
 
 namespace snowshed::feeds {

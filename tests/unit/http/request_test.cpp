@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include "base/percent.hpp"
+
 namespace snowshed::http {
 namespace {
 

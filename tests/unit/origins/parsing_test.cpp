@@ -2,11 +2,11 @@
 
 #include "base/random.hpp"
 #include "base/utf8.hpp"
+#include "origins/backend/url.hpp"
 #include "origins/http/path.hpp"
 #include "origins/origin.hpp"
 #include "origins/sql/cell.hpp"
 #include "origins/sql/query.hpp"
-#include "origins/url.hpp"
 
 namespace snowshed::origins {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "base/clock.hpp"
 #include "core/key_pattern.hpp"
-#include "origins/url.hpp"
+#include "origins/backend/url.hpp"
 
 namespace snowshed::feeds {
 

@@ -6,8 +6,10 @@
 #include <span>
 #include <string>
 
-#include "origins/origin.hpp"
-#include "origins/wait.hpp"
+#include "core/key_list.hpp"
+#include "core/rule.hpp"
+#include "origins/backend/source.hpp"
+#include "origins/backend/wait.hpp"
 
 namespace snowshed::origins {
 

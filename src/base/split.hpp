@@ -1,10 +1,18 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace snowshed::feeds {
+namespace snowshed {
+
+/// Removes and returns the text before the first separator, and removes that too.
+constexpr std::string_view take_until(std::string_view& text, char separator) {
+    const auto taken = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(taken.size() + 1, text.size()));
+    return taken;
+}
 
 /// There is one more word than there are separators.
 [[nodiscard]] inline std::vector<std::string> split(std::string_view text, char separator) {
@@ -19,4 +27,4 @@ namespace snowshed::feeds {
     return words;
 }
 
-}  // namespace snowshed::feeds
+}  // namespace snowshed

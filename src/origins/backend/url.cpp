@@ -1,11 +1,10 @@
-#include "origins/url.hpp"
+#include "origins/backend/url.hpp"
 
 #include <openssl/x509.h>
 
 #include <algorithm>
 #include <array>
 #include <boost/url/parse.hpp>
-#include <boost/url/rfc/unreserved_chars.hpp>
 
 #include "base/text.hpp"
 
@@ -173,15 +172,6 @@ std::string_view Url::tls_advice() const {
     if (!tls) return "";
     return server.is_local() ? " (ca=FILE in the URL names a private authority)"
                              : " (ca=FILE in the URL names a private authority; tls=false turns TLS off)";
-}
-
-std::string percent_encoded(std::string_view text) {
-    std::string encoded;
-    for (const char byte : text) {
-        encoded += boost::urls::unreserved_chars(byte) ? std::string(1, byte)
-                                                       : fmt::format("%{:02X}", static_cast<unsigned char>(byte));
-    }
-    return encoded;
 }
 
 }  // namespace snowshed::origins

@@ -1,4 +1,4 @@
-#include "feeds/mysql/statement.hpp"
+#include "feeds/source/mysql_statement.hpp"
 
 #include <algorithm>
 

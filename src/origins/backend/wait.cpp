@@ -1,4 +1,4 @@
-#include "origins/wait.hpp"
+#include "origins/backend/wait.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "feeds/change.hpp"
+#include "feeds/source/change.hpp"
 
 namespace snowshed::feeds {
 
@@ -59,6 +59,10 @@ struct Finding {
 };
 
 using Findings = std::vector<Finding>;
+
+[[nodiscard]] inline Finding absent_column(const Table& table, std::string_view column) {
+    return {Finding::Kind::fault, fmt::format("{} has no column {}", table.full_name(), column)};
+}
 
 [[nodiscard]] inline Finding coarse_column(const Table& table, std::string_view column, std::string_view type) {
     return {Finding::Kind::warning,

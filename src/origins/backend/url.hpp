@@ -36,7 +36,4 @@ struct Url {
     std::string shown;
 };
 
-/// Percent-encodes all but letters, digits and -._~
-[[nodiscard]] std::string percent_encoded(std::string_view text);
-
 }  // namespace snowshed::origins

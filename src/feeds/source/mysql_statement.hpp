@@ -4,7 +4,8 @@
 
 namespace snowshed::feeds::mysql {
 
-/// As much as can be told of a logged statement without parsing it.
+/// As much as can be told of a logged statement without parsing it. The binlog holds such statements, and so do the
+/// messages of Canal and Debezium.
 class Statement {
 public:
     enum class Effect {

@@ -17,6 +17,8 @@ struct Table {
     [[nodiscard]] std::string full_name() const { return schema.empty() ? name : schema + "." + name; }
 };
 
+using Tables = std::vector<Table>;
+
 /// A column's value, spelled as in a key.
 struct Field {
     enum class State : std::uint8_t { unknown, null, known };
