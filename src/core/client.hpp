@@ -20,7 +20,8 @@ public:
 
     /// A command has queued up behind another. `subject` is the hash of the key if it reads just one, and else 0.
     void note_queued(std::uint64_t subject, Time now) {
-        if (subject_.exchange(subject, std::memory_order_relaxed) != subject) {
+        if (subject_.load(std::memory_order_relaxed) != subject) {
+            subject_.store(subject, std::memory_order_relaxed);
             earlier_.store(latest_.load(std::memory_order_relaxed), std::memory_order_relaxed);
         }
         latest_.store(now, std::memory_order_relaxed);

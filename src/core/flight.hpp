@@ -87,8 +87,8 @@ struct Flight : Ticket, std::enable_shared_from_this<Flight> {
     /// When the load of what this node has just stored began.
     std::optional<Time> born;
 
-    /// The latest look, while it is out.
-    std::shared_ptr<Attempt> look;
+    /// The latest look, while it is out. The flight does not end before it is back.
+    std::optional<Attempt> look;
     Attempt load;
     Store::Token lease = 0;
     /// When the value that the claim saw runs out in Redis, unless the key has changed before that.

@@ -35,14 +35,14 @@ void Flights::look(Flight& flight) {
         context_.copies.trust().is_confirmed(flight.stale->validity.contact, context_.scheduler.now());
     if (access == Access::local || knows_redis) return on_nothing(flight, everyone);
 
-    flight.look = std::make_shared<Attempt>(begin_attempt(contact));
+    flight.look = begin_attempt(contact);
     const bool why_absent = !rule.is_drop_in() || context_.copies.may_be_orphan(flight.view(), contact);
-    context_.store->fetch(flight.view(), why_absent, [this, keep_alive](const Expected<Store::Found>& found) {
-        auto& looked = *keep_alive;
-        const auto attempt = std::exchange(looked.look, nullptr);
-        if (found) return on_looked(looked, *attempt, *found);
-        answer_from_memory(looked);
-        on_nothing(looked, everyone);
+    context_.store->fetch(flight.view(), why_absent, [this, &flight](const Expected<Store::Found>& found) {
+        const auto until_answered = flight.shared_from_this();
+        const auto attempt = *std::exchange(flight.look, std::nullopt);
+        if (found) return on_looked(flight, attempt, *found);
+        answer_from_memory(flight);
+        on_nothing(flight, everyone);
     });
 }
 

@@ -29,7 +29,8 @@ Flight& Flights::find_or_start(const Rule& rule, std::string key) {
     if (auto* const flight = find({rule.db, key})) return *flight;
     const auto hash = context_.hasher({rule.db, key});
     auto flight = std::make_shared<Flight>(context_.scheduler, rule, std::move(key), hash);
-    return *flights_.emplace(flight->view(), flight).first->second;
+    const auto view = flight->view();
+    return *flights_.emplace(view, std::move(flight)).first->second;
 }
 
 bool Flights::is_ruled_out(KeyView key, const Rule& rule) const {

@@ -17,6 +17,8 @@ namespace {
 constexpr std::size_t read_size = std::size_t{128} << 10U;
 constexpr Duration longest_linger = 250ms;
 constexpr std::size_t kept_capacity = std::size_t{512} << 10U;
+/// Past this, output piles up until the next flush, so that a quick reader's large replies cannot hold the thread.
+constexpr std::size_t most_written_early = std::size_t{16} << 20U;
 
 /// Drops the used front of a buffer, seldom enough that the copying stays linear.
 void discard_front(std::string& buffer, std::size_t& used) {
@@ -78,6 +80,14 @@ public:
         transport_.reset();
         watcher_.reset();
         lingering_.reset();
+    }
+
+    [[nodiscard]] std::size_t write_early(std::span<const std::string_view> pieces) {
+        if (!transport_ || write_status_ != Status::moved || written_early_ >= most_written_early) return 0;
+        const auto written = transport_->try_write(pieces);
+        // The flush finds out why nothing went.
+        written_early_ += written > 0 ? written : most_written_early;
+        return written;
     }
 
     [[nodiscard]] bool is_handshaking() const { return transport_ && transport_->is_handshaking(); }
@@ -148,6 +158,16 @@ private:
     void deliver(std::string_view arrived) {
         if (!transport_) return;
         if (finishing_) return update_interest();
+        // Most replies leave at once, so they too can share one buffer, which stays in the processor's cache.
+        static thread_local std::string replies;
+        const bool borrows = stream_->output_.empty();
+        if (borrows) stream_->output_.swap(replies);
+        offer(arrived);
+        flush();
+        if (borrows && stream_ != nullptr && stream_->output_.empty()) stream_->output_.swap(replies);
+    }
+
+    void offer(std::string_view arrived) {
         stream_->flush_planned_ = true;  // the flush below spares the handler's replies a turn in the queue
         auto& input = stream_->input_;
         auto& consumed = stream_->consumed_;
@@ -162,16 +182,16 @@ private:
         } else if (used < arrived.size()) {
             input.append(arrived.substr(used));
         }
-        flush();
     }
 
     void flush() {
         if (stream_ == nullptr) return;
         stream_->flush_planned_ = false;
+        const auto piled_up = std::exchange(written_early_, 0) + stream_->unsent();
         if (!transport_) return;
         // An owner may have paused over this much, even if a quick peer now takes it all at once.
         const bool was_backed_up =
-            std::exchange(write_status_, Status::moved) != Status::moved || stream_->unsent() > kept_capacity;
+            std::exchange(write_status_, Status::moved) != Status::moved || piled_up > kept_capacity;
         while (stream_->unsent() > 0 && write_status_ == Status::moved) {
             const auto step = transport_->write(std::string_view(stream_->output_).substr(stream_->sent_));
             stream_->sent_ += step.bytes;
@@ -222,6 +242,7 @@ private:
     std::unique_ptr<Timer> lingering_;
 
     std::size_t read_ahead_ = 0;
+    std::size_t written_early_ = 0;
     Status write_status_ = Status::moved;
     bool read_wants_write_ = false;
     bool held_ = false;
@@ -246,6 +267,37 @@ Stream::~Stream() {
 void Stream::plan_flush() {
     flush_planned_ = true;
     pump_->plan_flush();
+}
+
+void Stream::insert(std::span<const Insert> inserts) {
+    // What lies before the first insert stays where it is: it may be a long backlog.
+    const auto first = inserts.front().at;
+    const auto tail = output().substr(first);
+    output_.resize(first);
+    std::vector<std::string_view> pieces{std::string_view(output_).substr(sent_)};
+    pieces.reserve(2 * inserts.size() + 1);
+    auto size = tail.size();
+    for (std::size_t i = 0; i < inserts.size(); ++i) {
+        const auto& [at, bytes] = inserts[i];
+        pieces.push_back(bytes);
+        pieces.push_back(
+            std::string_view(tail).substr(at - first, i + 1 < inserts.size() ? inserts[i + 1].at - at : size));
+        size += bytes.size();
+    }
+
+    auto written = pump_->write_early(pieces);
+    const auto take_written = [&written](std::size_t most) {
+        const auto taken = std::min(written, most);
+        written -= taken;
+        return taken;
+    };
+    sent_ += take_written(unsent());
+    if (unsent() == 0) {
+        output_.clear();
+        sent_ = 0;
+    }
+    output_.reserve(output_.size() + size - written);
+    for (const auto piece : std::span(pieces).subspan(1)) output_ += piece.substr(take_written(piece.size()));
 }
 
 void Stream::hold(std::size_t read_ahead) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,14 @@ public:
         ~Handler() = default;
     };
 
+    /// Bytes that belong at an offset in `output`.
+    struct Insert {
+        std::size_t at = 0;
+        std::string_view bytes;
+    };
+    /// Sparing this many bytes a copy pays for a system call.
+    static constexpr std::size_t worth_a_call = std::size_t{32} << 10U;
+
     /// Takes over an accepted socket.
     Stream(Loop& loop, Handler& handler, int descriptor, const TlsContext& tls);
     /// Starts connecting. Output may be written at once. There is no deadline: that is the owner's to keep.
@@ -44,6 +53,15 @@ public:
     [[nodiscard]] std::string& output() {
         if (!flush_planned_) plan_flush();
         return output_;
+    }
+    /// Sends the output now, with these in it, and copies only those that the socket does not take. They are in order,
+    /// and their offsets date from this turn of the loop, since the last `insert` or `append`.
+    void insert(std::span<const Insert> inserts);
+    /// Like appending to `output`, but quicker for many bytes.
+    void append(std::string_view bytes) {
+        if (bytes.size() < worth_a_call) return void(output().append(bytes));
+        const Insert whole{output().size(), bytes};
+        insert({&whole, 1});
     }
     [[nodiscard]] std::size_t unsent() const { return output_.size() - sent_; }
 

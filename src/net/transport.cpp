@@ -6,7 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 
 namespace snowshed::net {
 namespace {
@@ -58,6 +61,16 @@ Transport::Step Transport::write(std::string_view bytes) {
 
 bool Transport::is_handshaking() const {
     return tls_ && SSL_is_init_finished(tls_.get()) == 0;
+}
+
+std::size_t Transport::try_write(std::span<const std::string_view> pieces) const {
+    if (encrypted_) return 0;
+    std::array<iovec, IOV_MAX> vectors;
+    msghdr message{.msg_iov = vectors.data(), .msg_iovlen = std::min(pieces.size(), vectors.size())};
+    for (std::size_t i = 0; i < message.msg_iovlen; ++i) {
+        vectors[i] = {const_cast<char*>(pieces[i].data()), pieces[i].size()};
+    }
+    return static_cast<std::size_t>(std::max<ssize_t>(sendmsg(descriptor_, &message, MSG_NOSIGNAL), 0));
 }
 
 Transport::Step Transport::after_system_call(long result, Status when_blocked) {

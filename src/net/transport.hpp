@@ -26,6 +26,8 @@ public:
     /// The space must hold a whole TLS record, 16 KiB, or bytes could wait where the poller cannot see them.
     Step read(std::span<char> space);
     Step write(std::string_view bytes);
+    /// Writes what the socket takes at once, and says how much that was: nothing under TLS, or on a failure.
+    [[nodiscard]] std::size_t try_write(std::span<const std::string_view> pieces) const;
     [[nodiscard]] bool is_handshaking() const;
     /// Why the last step failed.
     [[nodiscard]] const std::string& failure() const { return failure_; }

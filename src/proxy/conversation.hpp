@@ -91,10 +91,10 @@ struct Conversation {
     }
 
     /// Drop-in needs to know what waits behind a read: see Client::note_queued.
-    void note_queued(std::uint64_t subject) const {
+    void note_queued(std::uint64_t subject, Time now) const {
         if (!client || !replies.has(effect::engine_read)) return;
-        client->is_alone = false;
-        client->note_queued(subject, desk.loop.now());
+        client->is_alone.store(false, std::memory_order_relaxed);
+        client->note_queued(subject, now);
     }
 
     /// For the engine: calls back on this thread, unless the session is gone.

@@ -1,6 +1,7 @@
 // Reads that have to wait. Each key is first looked for; a drop-in key that turns out to be absent is asked about
 // only when its command's reply is next in line, since a nil stuck behind another reply could not be acted on.
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "proxy/errors.hpp"
@@ -32,11 +33,29 @@ struct Reads::Reading {
     std::string then;
 };
 
-Reads::Shared Reads::begin(std::size_t keys, std::uint64_t key_bits) {
+Replies::Serial Reads::reserve(std::uint64_t key_bits) {
     if (!conversation_.replies.has(effect::engine_read)) conversation_.keys_being_read = 0;
     conversation_.keys_being_read |= key_bits;
+    return conversation_.replies.reserve(effect::engine_read);
+}
+
+Engine::Read Reads::look_for(const Rule& rule, std::string_view key, std::uint64_t hash, Time now) {
+    if (rule.is_drop_in()) conversation_.identity();
+    using KeptKey = boost::container::small_vector<char, 64>;
+    auto done = [this, &rule, serial = reserve(bit_of(hash)), protocol = conversation_.protocol, now,
+                 kept = rule.is_drop_in() ? KeptKey(key.begin(), key.end()) : KeptKey()](const Answer& answer) {
+        if (has_value(answer.outcome) && answer.bytes) return conversation_.replies.complete(serial, answer.bytes);
+        const auto reading =
+            std::make_shared<Reading>(Reading{.serial = serial, .route = {rule.db, protocol}, .since = now});
+        reading->parts.push_back({&rule, std::string(kept.begin(), kept.end())});
+        on_looked(reading, 0, answer);
+    };
+    return {&rule, std::string(key), conversation_.callback<Answer>(std::move(done))};
+}
+
+Reads::Shared Reads::begin(std::size_t keys, std::uint64_t key_bits) {
     auto reading = std::make_shared<Reading>();
-    reading->serial = conversation_.replies.reserve(effect::engine_read);
+    reading->serial = reserve(key_bits);
     reading->route = {conversation_.db, conversation_.protocol};
     reading->parts.resize(keys);
     reading->since = conversation_.desk.loop.now();
@@ -99,9 +118,7 @@ void Reads::add(const Shared& reading, std::size_t position, const Rule& rule, s
     }
     reads.push_back(
         {&rule, std::string(key), conversation_.callback<Answer>([this, reading, position](const Answer& answer) {
-             auto& answered = reading->parts[position];
-             answered.needs_asking = answer.outcome == Outcome::missing && answered.rule->is_drop_in();
-             on_answer(reading, position, answer);
+             on_looked(reading, position, answer);
          })});
 }
 
@@ -129,6 +146,12 @@ void Reads::fetch_others(const Shared& reading, std::vector<std::size_t> positio
             on_part_ended(reading);
             conversation_.replies.complete(serial, "");
         });
+}
+
+void Reads::on_looked(const Shared& reading, std::size_t position, const Answer& answer) {
+    auto& part = reading->parts[position];
+    part.needs_asking = answer.outcome == Outcome::missing && part.rule->is_drop_in();
+    on_answer(reading, position, answer);
 }
 
 void Reads::on_answer(const Shared& reading, std::size_t position, const Answer& answer) {

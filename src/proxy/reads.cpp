@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "proxy/bulk_writer.hpp"
 #include "proxy/set_form.hpp"
 #include "resp/plain_get.hpp"
 
@@ -13,11 +14,14 @@ namespace {
 /// A larger one is written as the client reads it.
 constexpr std::size_t largest_reply_at_once = std::size_t{4} << 20U;
 
-void write_hit(std::string& out, const Hit& hit, resp::Protocol protocol) {
+void write_hit(Conversation& conversation, BulkWriter& writer, const Hit& hit) {
+    auto& replies = conversation.replies;
     if (hit.outcome == Outcome::missing) [[unlikely]] {
-        out.append(resp::nil(protocol));
+        replies.send(resp::nil(conversation.protocol));
+    } else if (replies.is_direct()) [[likely]] {
+        writer.write(hit.entry->value());
     } else {
-        resp::write_bulk(out, hit.entry->value());
+        resp::write_bulk(replies.out(), hit.entry->value());
     }
 }
 
@@ -50,27 +54,41 @@ std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
     const auto late = now_or_later();
     for (std::size_t i = 0; i < count; ++i) engine.index().prefetch_entry(hashes[i]);
 
+    BulkWriter writer(replies.stream(), count);
+    std::vector<Engine::Read> reads;
+    std::optional<Time> began;
+    const auto now = [&] { return began ? *began : *(began = conversation_.desk.loop.now()); };
     std::size_t taken = 0;
-    for (std::size_t i = 0; i < count; taken += gets[i++].size) {
+    bool is_full = false;
+    for (std::size_t i = 0; i < count && !is_full; taken += gets[i++].size) {
         const auto key = gets[i].key;
         const bool is_behind = !replies.empty();
         if (is_behind && replies.has(effect::all & ~effect::on_shared)) {
-            conversation_.note_queued(hashes[i]);
+            conversation_.note_queued(hashes[i], now());
             if (must_wait(bit_of(hashes[i]))) break;
         }
         const auto hit = engine.recall(pin, key, hashes[i], late, !is_behind);
         if (hit && !hit.starts_refresh) [[likely]] {
-            write_hit(replies.out(), hit, conversation_.protocol);
-            if (hit.entry->value().size() > 65536 && replies.is_full()) return taken + gets[i].size;
-        } else if (const auto* const rule = engine.rules().find({conversation_.db, key})) {
-            if (rule->observe) break;
+            write_hit(conversation_, writer, hit);
+            if (hit.entry->value().size() <= 65536) continue;
+            writer.send();
+            is_full = replies.is_full();
+            continue;
+        }
+        writer.send();
+        const auto* const rule = engine.rules().find({conversation_.db, key});
+        if (rule != nullptr ? rule->observe : !may_forward) break;
+        if (rule == nullptr) {
+            forwarder_.forward_get(key, input.substr(taken, gets[i].size));
+            is_full = replies.is_full();
+        } else if (hit) {
             get_one(*rule, key, hashes[i], hit);
         } else {
-            if (!may_forward) break;
-            forwarder_.forward_get(key, input.substr(taken, gets[i].size));
-            if (replies.is_full()) return taken + gets[i].size;
+            reads.reserve(count);
+            reads.push_back(look_for(*rule, key, hashes[i], now()));
         }
     }
+    if (!reads.empty()) engine.read_all(std::move(reads));
     return taken;
 }
 
@@ -84,7 +102,8 @@ Step Reads::get(const Call& call) {
     const Pin pin;
     const auto hit = engine.recall(pin, key, hash, now_or_later(), takes_early_nil());
     if (hit && !hit.starts_refresh) {
-        if (conversation_.replies.are_wanted()) write_hit(conversation_.replies.out(), hit, conversation_.protocol);
+        BulkWriter writer(conversation_.replies.stream(), 1);
+        if (conversation_.replies.are_wanted()) write_hit(conversation_, writer, hit);
     } else {
         get_one(*rule, key, hash, hit);
     }
@@ -141,9 +160,9 @@ Step Reads::get_many(const Call& call) {
         get_several(keys, hits, key_bits);
         return Step::taken;
     }
-    auto& out = conversation_.replies.out();
-    resp::write_array(out, keys.size());
-    for (const auto& hit : hits) write_hit(out, hit, conversation_.protocol);
+    resp::write_array(conversation_.replies.out(), keys.size());
+    BulkWriter writer(conversation_.replies.stream(), keys.size());
+    for (const auto& hit : hits) write_hit(conversation_, writer, hit);
     return Step::taken;
 }
 

@@ -27,11 +27,15 @@ private:
     [[nodiscard]] bool takes_early_nil() const { return conversation_.replies.empty(); }
     void get_one(const Rule& rule, std::string_view key, std::uint64_t hash, const Hit& hit, std::string then = {});
     void get_several(resp::Args keys, const std::vector<Hit>& hits, std::uint64_t key_bits);
+    /// A GET that memory has no answer for. It becomes a Reading only if the engine has no value either.
+    [[nodiscard]] Engine::Read look_for(const Rule& rule, std::string_view key, std::uint64_t hash, Time now);
+    [[nodiscard]] Replies::Serial reserve(std::uint64_t key_bits);
     Shared begin(std::size_t keys, std::uint64_t key_bits);
     void add(const Shared& reading, std::size_t position, const Rule& rule, std::string_view key, const Hit& hit,
              std::vector<Engine::Read>& reads);
     void fetch_others(const Shared& reading, std::vector<std::size_t> positions,
                       const std::vector<std::string_view>& words);
+    void on_looked(const Shared& reading, std::size_t position, const Answer& answer);
     void on_answer(const Shared& reading, std::size_t position, const Answer& answer);
     void on_part_ended(const Shared& reading);
     void ask(const Shared& reading);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "proxy/bulk_writer.hpp"
+
 namespace snowshed::proxy {
 namespace {
 
@@ -71,7 +73,7 @@ void Replies::complete(Serial serial, std::string_view reply) {
     slot.is_ready = true;
     if (slot.is_silent || is_abandoned_) reply = {};
     if (serial == first_) {
-        stream_.output().append(reply);
+        stream_.append(reply);
         flush();
     } else {
         slot.reply = reply;
@@ -94,11 +96,17 @@ void Replies::complete(Serial serial, std::string_view head, std::vector<Bytes> 
     complete(serial, head);
 }
 
+void Replies::complete(Serial serial, const Bytes& value) {
+    if (serial != first_ || stream_.unsent() > most_poured) return complete(serial, "", {value}, resp::Protocol::resp2);
+    if (!slots_.front().is_silent && !is_abandoned_) BulkWriter(stream_, 1).write(*value);
+    complete(serial, "");
+}
+
 bool Replies::pour(Rare& rare) {
     for (; rare.values_sent < rare.values.size() && !is_abandoned_; ++rare.values_sent) {
         if (stream_.unsent() > most_poured) return false;
         const auto value = std::move(rare.values[rare.values_sent]);
-        value ? resp::write_bulk(stream_.output(), *value) : void(stream_.output() += resp::nil(rare.protocol));
+        value ? BulkWriter(stream_, 1).write(*value) : void(stream_.output() += resp::nil(rare.protocol));
     }
     stream_.output().append(rare.trailer);
     return true;
@@ -109,7 +117,7 @@ void Replies::flush() {
     first_is_parked_ = false;
     for (; !slots_.empty() && slots_.front().is_ready; slots_.pop_front(), ++first_) {
         auto& slot = slots_.front();
-        if (!is_pouring_ && !slot.reply.empty()) stream_.output().append(slot.reply);
+        if (!is_pouring_ && !slot.reply.empty()) stream_.append(slot.reply);
         is_pouring_ = slot.rare && !pour(*slot.rare);
         if (is_pouring_) return;
         held_bytes_ -= slot.extra_bytes + (slots_.size() > 1 ? slot.reply.size() : 0);

@@ -49,8 +49,11 @@ public:
         : stream_(stream), allowance_(allowance), on_progress_(std::move(on_progress)) {}
 
     /// Where to append the reply to the present command, if it has one at once.
-    [[nodiscard]] std::string& out() { return slots_.empty() && are_wanted() ? stream_.output() : out_behind(); }
+    [[nodiscard]] std::string& out() { return is_direct() ? stream_.output() : out_behind(); }
     void send(std::string_view reply) { out().append(reply); }
+    /// Whether `out` is the output of `stream`.
+    [[nodiscard]] bool is_direct() const { return slots_.empty() && are_wanted(); }
+    [[nodiscard]] net::Stream& stream() { return stream_; }
 
     /// Keeps the place of a reply that comes later.
     [[nodiscard]] Serial reserve(Effects effects);
@@ -58,6 +61,8 @@ public:
     /// The reply is `head` and then the values, where null is a nil. They are copied only as the client reads, since
     /// thousands of them may be one and the same.
     void complete(Serial serial, std::string_view head, std::vector<Bytes> values, resp::Protocol protocol);
+    /// The same for a reply that is one value, and not nil.
+    void complete(Serial serial, const Bytes& value);
     /// The command that was given the last place takes this much memory until it is answered.
     void count_request(std::size_t bytes);
     /// Sends what is ready, as far as there is room. For when the client has read its backlog.

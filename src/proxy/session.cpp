@@ -125,7 +125,8 @@ Step Session::dispatch(const Call& call) {
         // Whichever way it is read, a second read of the parked key is no sign that a loader is stuck.
         const bool reads_one = call.args.size() >= 2 && (call.args.size() == 2 ? call.command.name.ends_with("get")
                                                                                : call.command.name == "getex");
-        conversation_.note_queued(reads_one ? conversation_.desk.engine.hash({conversation_.db, call.args[1]}) : 0);
+        conversation_.note_queued(reads_one ? conversation_.desk.engine.hash({conversation_.db, call.args[1]}) : 0,
+                                  conversation_.desk.loop.now());
     }
     const auto unanswered = replies.size();
     auto step = offer(call);

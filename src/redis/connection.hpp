@@ -37,7 +37,7 @@ public:
     /// Closes at once, without `on_closed`.
     ~Connection();
 
-    void send(std::string_view commands) { stream_.output().append(commands); }
+    void send(std::string_view commands) { stream_.append(commands); }
     [[nodiscard]] std::size_t unsent() const { return stream_.unsent(); }
     /// Grows whenever bytes arrive, even part of a frame.
     [[nodiscard]] std::uint64_t arrivals() const { return arrivals_; }

@@ -355,6 +355,24 @@ def test_ten_thousand_short_connections_leave_few_behind(daemon, redis):
     assert redis("GET", "count") is None and daemon("PUBLISH", "news", "anybody?") == 0
 
 
+@pytest.mark.parametrize("held", ["in memory", "partly in memory", "by no rule"])
+def test_values_of_every_size_keep_their_places_when_the_socket_takes_only_some(daemon, redis, own, held):
+    random = Random(7)
+    prefix = "other" if held == "by no rule" else "page"
+    client = own(daemon.client())
+    values = {f"{prefix}:{size}": random.randbytes(size) for size in (0, 10, 2047, 2048, 5000, 32768, 70000, 700_000)}
+    for key, value in values.items():
+        redis("SET", key, value)
+    for key in {"in memory": [*values], "partly in memory": [*values][::2], "by no rule": []}[held]:
+        remember(daemon, client, key, values[key])
+    commands, expected = [], []
+    for _ in range(150):
+        keys = random.choices([*values], k=random.choice([1, 1, 1, 1, 1, 20]))
+        commands.append(["MGET" if len(keys) > 1 else "GET", *keys])
+        expected.append([values[key] for key in keys] if len(keys) > 1 else values[keys[0]])
+    assert [got == due for got, due in zip(client.pipeline(commands), expected)] == [True] * len(commands)
+
+
 def test_large_values_and_long_pipelines(daemon, own):
     client, value = own(daemon.client()), Random(1).randbytes(20 << 20)
     for key in ("page:big", "other:big"):
