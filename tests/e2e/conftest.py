@@ -49,6 +49,18 @@ def start_daemon(own):
 
 
 @pytest.fixture
+def fleet(start_daemon, redis):
+    """fleet(rules) gives two daemons."""
+    return lambda rules: [start_daemon(rules, redis) for _ in range(2)]
+
+
+@pytest.fixture(params=["one daemon", "two daemons"])
+def pair(request, start_daemon, fleet, redis):
+    """pair(rules) gives `here` and `there`, which may be the same daemon."""
+    return fleet if request.param == "two daemons" else lambda rules: [start_daemon(rules, redis)] * 2
+
+
+@pytest.fixture
 def start_relay(own):
     return lambda port: own(Relay(port))
 

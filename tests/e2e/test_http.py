@@ -1,78 +1,13 @@
-"""The HTTP face, the admin port, and nginx in front of the face."""
+"""The HTTP face: /keys/KEY."""
 import json
-import os
 import re
-import signal
 import socket
-import threading
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote, unquote
 
 import pytest
 
-from harness import ROOT, Daemon, Process, Redis, eventually, free_port, together
+from harness import Daemon, Redis, eventually, free_port, together
 from harness.shelf import Shelf
-
-TOKEN = "s3cret-token"
-WITH_TOKEN = {"Authorization": f"Bearer {TOKEN}"}
-
-
-class Shop(ThreadingHTTPServer):
-    """An HTTP origin whose value for NAME is "NAME N", N counting its loads. Some names behave as they say."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            shop, name = self.server, unquote(self.path.removeprefix("/item/"))
-            shop.loads[name] += 1
-            if name.startswith("held"):
-                shop.release.wait(20)
-            failing = name.startswith("broken") or (name.startswith("once") and shop.loads[name] > 1)
-            body = f"{name} {shop.loads[name]}".encode()
-            self.send_response(500 if failing else 404 if name == "absent" else 200)
-            self.send_header("Content-Type", "text/html")
-            self.send_header("Content-Length", str(len(body)))
-            if name == "private":
-                self.send_header("Cache-Control", "private")
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", free_port()), self.Handler)
-        self.loads = Counter()
-        self.release = threading.Event()
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.release.set()
-        self.shutdown()
-        self.server_close()
-
-    def tables(self):
-        """A rule for each behaviour, each with an origin of its own so that one's failures trip no other's breaker."""
-        rules = {
-            "item": 'ttl = "1h"',
-            "shared": 'ttl = "1h"\nhttp_max_age = "10m"',
-            "brief": 'ttl = "5m"\njitter = 0\nhttp_max_age = "1h"',
-            "window": 'ttl = "1h"\nhttp_max_age = "2s"',
-            "stale": 'ttl = "200ms"\nstale_if_error = "1h"\nhttp_max_age = "10m"',
-            "spare": 'ttl = "1h"\nfallback = "sorry"\nhttp_max_age = "10m"',
-            "failing": 'ttl = "1h"\nhttp_max_age = "10m"',
-        }
-        return '[[rule]]\nkey = "item:own:*"\n[[rule]]\nkey = \'odd"\\*\'\n' + "".join(f"""
-            [origin.{name}]
-            url = "http://127.0.0.1:{self.server_port}"
-            timeout = "10s"
-            [[rule]]
-            key = "{name}:{{name}}"
-            origin = "{name}"
-            path = "/item/{{name}}"
-            {settings}""" for name, settings in rules.items())
+from http_shop import TOKEN, WITH_TOKEN, Shop, get, request
 
 
 @pytest.fixture(scope="module")
@@ -91,19 +26,6 @@ def cache():
 def daemon(shop, cache):
     with Daemon(shop.tables(), redis=cache, http=True, token=TOKEN) as server:
         yield server
-
-
-def request(port, path, method="GET", **headers):
-    connection = HTTPConnection("127.0.0.1", port, timeout=20)
-    connection.request(method, path, headers={name.replace("_", "-"): value for name, value in headers.items()})
-    response = connection.getresponse()
-    response.body = response.read()
-    connection.close()
-    return response
-
-
-def get(daemon, key, method="GET", **headers):
-    return request(daemon.http_port, f"/keys/{quote(key, safe=':')}", method, **headers)
 
 
 def exchange(port, raw):
@@ -277,87 +199,3 @@ def test_metrics_count_by_rule(daemon):
     assert daemon.counter("parked", 'odd"\\*') == 0
     page = daemon.admin("/metrics")
     assert page.headers["Content-Type"].startswith("text/plain; version=0.0.4")
-
-
-def test_it_is_ready_without_redis(shop, start_daemon):
-    daemon = start_daemon(shop.tables(), redis=f"redis://127.0.0.1:{free_port()}", http=True)
-    assert daemon.admin("/healthz").status == daemon.admin("/readyz").status == 200
-    assert get(daemon, "item:alone").body == b"alone 1"
-    assert get(daemon, "item:alone").headers["Cache-Status"].endswith("detail=unconfirmed")
-
-
-def test_sigterm_answers_what_was_accepted(own, start_daemon):
-    shop = own(Shop())
-    daemon = start_daemon(shop.tables(), http=True)
-    with ThreadPoolExecutor() as pool:
-        over_http = pool.submit(get, daemon, "item:held-http")
-        over_resp = pool.submit(daemon, "GET", "shared:held-resp")
-        eventually(lambda: shop.loads["held-http"] and shop.loads["held-resp"])
-        daemon.send_signal(signal.SIGTERM)
-        eventually(lambda: daemon.admin("/readyz").status == 503)
-        assert daemon.admin("/healthz").status == 200
-        shop.release.set()
-        assert (over_http.result().body, over_resp.result()) == (b"held-http 1", b"held-resp 1")
-    assert daemon.child.wait(20) == 0
-
-
-def test_a_client_that_never_reads_cannot_hold_up_the_end(start_daemon, tmp_path):
-    (tmp_path / "empty.db").touch()
-    daemon = start_daemon(f"""
-        origin.db.url = "sqlite:{tmp_path}/empty.db"
-        [[rule]]
-        key = "big:{{size:int}}"
-        origin = "db"
-        query = "SELECT zeroblob(:size) AS bytes"
-        value = "bytes"
-        ttl = "1m"
-    """, http=True)
-    assert get(daemon, "big:500000").body == bytes(500000)
-    with socket.create_connection(("127.0.0.1", daemon.http_port), 20) as connection:
-        connection.sendall(b"GET /keys/big:500000 HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500)
-        assert daemon.stop() == 0
-    assert "time is up" in daemon.log()
-
-
-class Nginx(Process):
-    """deploy/nginx.conf as it stands, but for its ports and its folder."""
-
-    def __init__(self, daemon):
-        super().__init__()
-        self.port = free_port()
-        site = (ROOT / "deploy/nginx.conf").read_text().replace("/var/lib/nginx", str(self.folder))
-        site = site.replace(":8380", f":{daemon.http_port}").replace(":8080", f":{self.port}")
-        folders = "".join(f"{kind}_temp_path {kind};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
-        (self.folder / "nginx.conf").write_text(
-            f"daemon off; master_process off; pid nginx.pid; {'user root;' * (os.geteuid() == 0)}"
-            f"events {{}} http {{ access_log off; {folders}\n{site} }}")
-        self.launch(["/usr/sbin/nginx", "-e", "stderr", "-p", self.folder, "-c", "nginx.conf"])
-
-    def ready(self):
-        return request(self.port, "/").status == 404
-
-
-def test_nginx_is_a_further_tier(daemon, own):
-    nginx = own(Nginx(daemon))
-
-    def fetch(key):
-        response = request(nginx.port, f"/keys/{quote(key)}")
-        return response.status, response.headers["X-Cache"], response.body
-
-    name = "n é?%41#\r\nX-Injected: 1"
-    assert fetch(f"shared:{name}") == (200, "MISS", f"{name} 1".encode())
-    assert fetch(f"shared:{name}") == (200, "HIT", f"{name} 1".encode())
-
-    assert fetch("item:n") == (200, "MISS", b"n 1")
-    daemon("DEL", "item:n")
-    assert fetch("item:n") == (200, "MISS", b"n 2")
-
-    assert fetch("window:m") == (200, "MISS", b"m 1")
-    eventually(lambda: fetch("window:m") == (200, "REVALIDATED", b"m 1"))
-    daemon("DEL", "window:m")
-    eventually(lambda: fetch("window:m")[2] == b"m 2")
-
-    for key, status in [("spare:broken", 200), ("failing:broken", 503), ("shared:absent", 404)]:
-        assert [fetch(key)[:2] for _ in range(2)] == [(status, "MISS")] * 2
-    assert request(nginx.port, "/keys/item:n", "DELETE", **WITH_TOKEN).status == 403
-    assert request(nginx.port, "/keys/item:n", Host="page.example").status == 403

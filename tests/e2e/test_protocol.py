@@ -1,15 +1,12 @@
-"""Everything that is not a rule's business behaves as on Redis."""
+"""A connection's state and the order of its replies are as on Redis."""
 import socket
-import sqlite3
-import threading
 import time
-from contextlib import closing
 from random import Random
 
 import pytest
 
 from drop_in import pages, remember
-from harness import Error, Push, encode, eventually, together
+from harness import Error, encode, eventually, together
 
 
 @pytest.fixture
@@ -139,68 +136,6 @@ def test_the_same_key_in_two_databases_is_two_keys(start_daemon, redis, own):
     assert [client("GET", "page:1") for client in (first, second)] == [b"one", b"zero"]
 
 
-def test_a_transaction_never_parks_and_takes_in_nothing_foreign(daemon, own):
-    holder, client, stop = own(daemon.client()), own(daemon.client()), threading.Event()
-    assert holder("GET", "page:1") is None
-
-    def work(index):
-        if index > 0:
-            with daemon.client() as other:
-                while not stop.is_set():
-                    assert isinstance(other("INCR", "traffic"), int)
-            return
-        try:
-            for turn in range(1, 101):
-                assert [client("MULTI"), client("GET", "page:1"), client("INCR", "mine")] == ["OK", "QUEUED", "QUEUED"]
-                assert client("EXEC") == [None, turn]
-        finally:
-            stop.set()
-
-    together(5, work)
-    assert daemon.counter("parked") == 0
-
-
-@pytest.mark.parametrize("steps_before", [0, 1])
-def test_only_exec_reports_an_outage_so_that_no_client_is_left_inside_a_transaction(daemon, redis, own, steps_before):
-    client = own(daemon.client())
-    steps = [["MULTI"], ["INCR", "count"], ["EXEC"]]
-    replies = [client(*step) for step in steps[:steps_before]]
-    redis.kill()
-    replies += [client(*step) for step in steps[steps_before:]]
-    assert replies[:2] == ["OK", "QUEUED"] and replies[2].code == "TRYAGAIN"
-    assert client.pipeline([["MULTI"], ["INCR", "count"], ["DISCARD"], ["PING"]]) == ["OK", "QUEUED", "OK", "PONG"]
-    redis.start()
-    eventually(lambda: client("GET", "count") is None)
-
-
-def test_watch_sees_another_clients_write(daemon, own):
-    client = own(daemon.client())
-    remember(daemon, client, "page:1", b"1")
-    assert client.pipeline([["WATCH", "page:1"], ["GET", "page:1"]]) == ["OK", b"1"]
-    daemon("SET", "page:1", "2")
-    assert client.pipeline([["MULTI"], ["SET", "page:1", "3"], ["EXEC"], ["GET", "page:1"]])[2:] == [None, b"2"]
-
-
-def test_a_watched_key_is_read_from_redis_and_not_from_memory(daemon, own):
-    client = own(daemon.client())
-    remember(daemon, client, "page:1", b"1")
-    hits = daemon.counter("memory_hits")
-    assert [client("WATCH", "page:1"), client("GET", "page:1")] == ["OK", b"1"]
-    assert daemon.counter("memory_hits") == hits
-
-
-def test_our_scripts_come_back_after_a_flush(daemon, own):
-    client = own(daemon.client())
-    digest = client("SCRIPT", "LOAD", "return 7")
-    assert {daemon("EVALSHA", digest, 0) for _ in range(4)} == {7}
-    assert client("GET", "page:1") is None
-    assert client("SCRIPT", "FLUSH") == "OK"
-    assert client("EVALSHA", digest, 0).code == "NOSCRIPT"
-    assert client.pipeline([["SETEX", "page:1", 60, "a"], ["GET", "page:1"]]) == ["OK", b"a"]
-    assert client("GET", "page:2") is None
-    assert client.pipeline([["SETEX", "page:2", 60, "b"], ["GET", "page:2"]]) == ["OK", b"b"]
-
-
 def test_no_reply_ever_belongs_to_another_request(start_daemon, start_relay, redis):
     keys = [f"{prefix}:{number}" for prefix in ("page", "other") for number in range(100)]
     redis("MSET", *(word for key in keys for word in (key, key)))
@@ -231,86 +166,6 @@ def test_no_reply_ever_belongs_to_another_request(start_daemon, start_relay, red
         client.close()
 
     together(9, work)
-
-
-def test_a_blocked_client_holds_up_nobody_and_outlasts_every_timeout(daemon, redis, own):
-    blocked, reader = own(daemon.client()), own(daemon.client())
-    blocked.write(encode("BLPOP", "list", 0) + encode("GET", "after"))
-    reader.send("XREAD", "BLOCK", 0, "STREAMS", "stream", "$")
-    eventually(lambda: redis.info()["blocked_clients"] == 2)
-    assert [daemon("INCR", "after") for _ in range(4)] == [1, 2, 3, 4]
-    assert not blocked.has_reply(within=2.5)
-    daemon("RPUSH", "list", "a")
-    daemon("XADD", "stream", "1-1", "f", "v")
-    assert [blocked.read(), blocked.read()] == [[b"list", b"a"], b"4"]
-    assert reader.read() == [[b"stream", [[b"1-1", [b"f", b"v"]]]]]
-
-
-def test_a_blocked_client_that_leaves_takes_no_element_with_it(daemon, redis):
-    with daemon.client() as blocked:
-        blocked.send("BLPOP", "list", 0)
-        eventually(lambda: redis.info()["blocked_clients"] == 1)
-    eventually(lambda: redis.info()["blocked_clients"] == 0)
-    assert daemon("RPUSH", "list", "a") == 1 and daemon("LLEN", "list") == 1
-
-
-def test_wait_counts_the_clients_own_writes(daemon, redis, start_redis, own):
-    redis("CONFIG", "SET", "repl-diskless-sync-delay", 0)
-    replica = start_redis("--replicaof", "127.0.0.1", redis.port)
-    client = own(daemon.client())
-    eventually(lambda: client("SET", "a", 0) == "OK" and client("WAIT", 1, 50) == 1)
-    replica.freeze()
-    assert [client("SET", "a", 1), client("WAIT", 1, 100)] == ["OK", 0]
-    replica.thaw()
-    assert client("WAIT", 1, 0) == 1 and replica("GET", "a") == b"1"
-
-
-@pytest.mark.parametrize("protocol", [2, 3])
-def test_messages_reach_subscribers_in_order(daemon, own, protocol):
-    subscriber, publisher = own(daemon.client(protocol=protocol)), own(daemon.client())
-    assert subscriber("SUBSCRIBE", "news") == [b"subscribe", b"news", 1]
-    assert subscriber("PSUBSCRIBE", "sport.*") == [b"psubscribe", b"sport.*", 2]
-    assert publisher.pipeline(["PUBLISH", "news", number] for number in range(500)) == [1] * 500
-    assert [subscriber.read() for _ in range(500)] == [[b"message", b"news", b"%d" % number] for number in range(500)]
-    publisher("PUBLISH", "sport.chess", "mate")
-    assert subscriber.read() == [b"pmessage", b"sport.*", b"sport.chess", b"mate"]
-
-
-def test_a_subscriber_goes_on_after_large_messages(daemon, redis, own):
-    subscriber, publisher = own(daemon.client()), own(redis.client())
-    subscriber("SUBSCRIBE", "news")
-    for number in range(12):
-        message = bytes([number]) * 4_200_000
-        publisher("PUBLISH", "news", message)
-        assert subscriber.read()[2] == message
-
-
-def test_a_subscriber_that_is_behind_is_not_cut_off_for_its_ping(daemon, redis, own):
-    subscriber, message = own(daemon.client()), b"x" * 1_000_000
-    subscriber("SUBSCRIBE", "news")
-    own(redis.client()).pipeline([["PUBLISH", "news", message]] * 24)
-    eventually(lambda: daemon.metric("snowshed_client_memory_bytes") >= 4 << 20)
-    subscriber.send("PING")
-    time.sleep(3)  # longer than Redis may be silent
-    assert [subscriber.read()[0] for _ in range(25)] == [b"message"] * 24 + [b"pong"]
-    assert subscriber("PING") == [b"pong", b""]
-
-
-def test_a_resp3_subscriber_still_runs_commands_and_reads_its_writes(daemon, own):
-    client = own(daemon.client(protocol=3))
-    remember(daemon, client, "page:1", b"old")
-    assert isinstance(client("SUBSCRIBE", "news"), Push)
-    client.write(encode("SET", "page:1", "new") + encode("PUBLISH", "news", "hi") + encode("GET", "page:1"))
-    replies = [client.read() for _ in range(4)]
-    assert [reply for reply in replies if not isinstance(reply, Push)] == ["OK", 1, b"new"]
-    assert daemon("GET", "page:1") == b"new"
-
-
-def test_a_subscriber_is_disconnected_when_redis_drops_it(daemon, redis, own):
-    subscriber = own(daemon.client())
-    subscriber("SUBSCRIBE", "news")
-    redis("CLIENT", "KILL", "TYPE", "pubsub")
-    assert subscriber.read_until_closed() == b""
 
 
 def test_everybody_closes_in_mid_pipeline(start_daemon, redis, own):
@@ -380,76 +235,3 @@ def test_large_values_and_long_pipelines(daemon, own):
     # Many clients write a whole pipeline before they read any of it.
     client("SET", "page:small", "x" * 200)
     assert client.pipeline([["INCR", "count"], ["GET", "page:small"]] * 100_000)[-2:] == [100_000, b"x" * 200]
-
-
-@pytest.fixture
-def loading_daemon(start_daemon, redis, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
-        database.executescript("CREATE TABLE items (id INTEGER PRIMARY KEY, name); INSERT INTO items VALUES (1, 'a')")
-    return start_daemon(f"""
-        origin.shop.url = "sqlite:{tmp_path}/shop.db"
-        [[rule]]
-        key = "item:{{id:int}}"
-        origin = "shop"
-        query = "SELECT name FROM items WHERE id = :id"
-        value = "name"
-        ttl = "30m"
-        jitter = "0%"
-        stale_if_error = "2h"
-        """, redis)
-
-
-@pytest.mark.parametrize("command, fresh_for", [(["GETEX", "item:1", "EX", 600], 1800),
-                                                (["EXPIRE", "item:1", 600], 600)])
-def test_a_sliding_ttl_on_a_loaded_key_costs_no_queries(loading_daemon, redis, own, command, fresh_for):
-    client = own(loading_daemon.client())
-    assert client("GET", "item:1") == b"a"
-    for _ in range(5):
-        assert [client(*command), client("GET", "item:1")] in ([b"a", b"a"], [1, b"a"])
-    assert loading_daemon.counter("queries") == 1
-    assert fresh_for - 60 < redis("TTL", "item:1") - 7200 <= fresh_for
-
-
-def test_the_daemons_own_keys_are_hidden(daemon, redis, own):
-    client = own(daemon.client())
-    client("SET", "page:kept", 1)
-    assert client.pipeline([["DEL", "page:gone"], ["GET", "page:loading"]]) == [0, None]
-    assert redis("KEYS", "snowshed:*")
-    assert client("KEYS", "*") == [b"page:kept"]
-    assert client("SCAN", 0, "COUNT", 1000) == [b"0", [b"page:kept"]]
-    assert client.pipeline([["MULTI"], ["KEYS", "*"], ["EXEC"]])[2] == [[b"page:kept"]]
-    assert {client("RANDOMKEY") for _ in range(30)} == {b"page:kept"}
-
-
-WRITES = """
-    SET K new | SETEX K 60 new | PSETEX K 60000 new | SET K new XX KEEPTTL | SET K new GET | GETSET K new
-    MSET a b K new | APPEND K 1 | SETRANGE K 0 9 | SETBIT K 7 0 | BITFIELD K SET u8 0 57 | BITOP NOT K source | INCR K
-    DECRBY K 5 | INCRBYFLOAT K 0.5 | DEL K | UNLINK a K | GETDEL K | EXPIRE K 0 | PEXPIREAT K 1 | GETEX K PXAT 1
-    MOVE K 1 | DEL K; SELECT 1; SET K new; MOVE K 0; SELECT 0 | RENAME source K | RENAME K a | COPY source K REPLACE
-    SELECT 1; SET K new; COPY K K DB 0 REPLACE; SELECT 0
-    SUNIONSTORE K set | SORT set STORE K | ZUNIONSTORE K 1 set | FLUSHDB | FLUSHALL ASYNC | SWAPDB 0 1
-    MULTI; SET K new; EXEC | MULTI; DEL K; EXEC | MULTI; FLUSHDB; EXEC | MULTI; SET K new; DISCARD
-    SELECT 1; MULTI; SELECT 0; INCR K; EXEC | EVAL redis.call('SET',KEYS[1],'new') 1 K
-    EVAL redis.call('SET','page:1','new') 0 | EVAL redis.call('SET','page:1','new')error() 0
-    SELECT 1; EVAL redis.call('SELECT',0)redis.call('INCR','page:1') 0; SELECT 0
-    MULTI; EVAL redis.call('DEL','page:1') 0; EXEC
-"""
-
-
-@pytest.mark.parametrize("pipelined", [False, True], ids=["one by one", "pipelined"])
-def test_any_write_is_seen_by_the_writers_next_read(start_daemon, start_relay, redis, own, pipelined):
-    relay = start_relay(redis.port)
-    daemon = start_daemon(pages("50ms"), relay)
-    # Redis's notices come late, so that only the daemon's own care can give the right answer.
-    relay.push_delay = 0.03
-    client = own(daemon.client())
-    for write in WRITES.strip().replace("\n", "|").split("|"):
-        client.pipeline([["FLUSHALL"], ["SET", "source", "new"], ["SADD", "set", 1]])
-        remember(daemon, client, "page:1", b"1")
-        commands = [["page:1" if word == "K" else word for word in part.split()] for part in write.split(";")]
-        commands += [["GET", "page:1"]]
-        seen = client.pipeline(commands)[-1] if pipelined else [client(*command) for command in commands][-1]
-        assert seen == redis("GET", "page:1"), write
-        assert seen != b"1" or "DISCARD" in write, write
-        if seen is None:
-            client("SET", "page:1", "the fill that ends the miss")

@@ -1,46 +1,14 @@
-"""`watch` on real servers. Every TTL is an hour, so only a feed can make a value change."""
-import json
+"""Which keys a change to a row, or to a table, invalidates."""
 import random
 import time
 from contextlib import closing
 
 import pytest
 
-from harness import eventually, free_port, snowshed, together
-from harness.watching import PRODUCTS, Shop, bookmark, logging_server, reader, rule, shows, tally
+from harness import eventually, together
+from harness.watching import PRODUCTS, Shop, bookmark, rule, shows, tally
 
-everywhere = pytest.mark.parametrize("kind", ["mariadb", "mysql", "postgres"])
-both_logs = pytest.mark.parametrize("kind", ["mariadb", "postgres"])
-binlogs = pytest.mark.parametrize("kind", ["mariadb", "mysql"])
-on_mariadb = pytest.mark.parametrize("kind", ["mariadb"])
-on_postgres = pytest.mark.parametrize("kind", ["postgres"])
-
-
-@pytest.fixture(scope="module")
-def servers():
-    started = {}
-    yield started
-    for server in started.values():
-        server.close()
-
-
-@pytest.fixture
-def shop(kind, servers, certificates):
-    if kind not in servers:
-        servers[kind] = logging_server(kind, certificates)
-    return Shop(servers[kind])
-
-
-@pytest.fixture
-def start_fleet(shop, redis, start_daemon):
-    def start(rules=PRODUCTS, count=1, **origin):
-        return [start_daemon(shop.origin(**origin) + rules, redis=redis) for _ in range(count)]
-    return start
-
-
-def check(tmp_path, tables):
-    (tmp_path / "snowshed.toml").write_text(tables)
-    return snowshed("check", "-c", tmp_path / "snowshed.toml")
+from .kinds import binlogs, both_logs, everywhere, on_mariadb, on_postgres
 
 
 @everywhere
@@ -134,70 +102,6 @@ def test_when_the_writers_stop_every_key_equals_its_row(shop, start_fleet):
 
 
 @both_logs
-@pytest.mark.parametrize("end", ["kill", "freeze"])
-def test_another_node_takes_over_and_misses_nothing(shop, start_fleet, end):
-    nodes = start_fleet(count=2)
-    first = reader(nodes)
-    others = [node for node in nodes if node is not first]
-    shows(nodes, {"product:1": "v1"})
-    getattr(first, end)()
-    shop.rename(1, "meanwhile")
-    shows(others, {"product:1": "meanwhile"})
-    assert tally(others, "gaps") == 0
-    if end == "freeze":
-        first.thaw()
-        shop.rename(1, "later")
-        shows(nodes, {"product:1": "later"})
-        reader(nodes)
-
-
-@everywhere
-def test_the_position_survives_a_restart_and_an_emptied_redis(shop, start_fleet, redis):
-    [node] = start_fleet()
-    shows([node], {"product:1": "v1", "product:2": "v2"})
-    node.stop()
-    shop.rename(1, "while stopped")
-    redis("DEL", "snowshed:feed:origin.shop")
-    node.start()
-    assert node("GET", "product:1") == b"while stopped"
-    redis("FLUSHALL")
-    eventually(lambda: bookmark(redis))
-    node.kill()
-    shop.rename(2, "while dead")
-    node.start()
-    shows([node], {"product:2": "while dead"})
-    assert tally([node], "gaps") == 0
-
-
-@both_logs
-def test_every_node_sees_changes_while_redis_is_down_and_redis_is_put_right(shop, start_fleet, redis):
-    nodes = start_fleet(count=2)
-    shows(nodes, {"product:1": "v1", "product:2": "v2"})
-    redis("SAVE")
-    redis.kill()
-    eventually(lambda: all("this node alone" in node.log() and node.metric("snowshed_feed_reading") for node in nodes))
-    seen = [tally([node], "messages") for node in nodes]
-    shop.sql("UPDATE products SET name = 'in the outage' WHERE id <= 2")
-    eventually(lambda: all(tally([node], "messages") > before for node, before in zip(nodes, seen)))
-    shows(nodes, {"product:1": "in the outage"})
-    redis.start()
-    reader(nodes)
-    eventually(lambda: redis("GET", "product:2") != b"v2")
-    shows(nodes, {"product:2": "in the outage"})
-    assert tally(nodes, "gaps") == 1
-
-
-@both_logs
-def test_with_no_redis_each_node_reads_and_leaves_nothing_behind(kind, shop, start_daemon):
-    nodes = [start_daemon(shop.origin() + PRODUCTS) for _ in range(2)]
-    shows(nodes, {"product:1": "v1"})
-    shop.rename(1, "new")
-    shows(nodes, {"product:1": "new"})
-    if kind == "postgres":
-        assert shop.sql(f"SELECT temporary FROM pg_replication_slots WHERE database = '{shop.name}'") == [(True,)] * 2
-
-
-@both_logs
 def test_a_large_row_and_a_large_transaction_over_tls(kind, shop, start_fleet, certificates):
     shop.sql(f"ALTER TABLE products ADD picture {'TEXT' if kind == 'postgres' else 'LONGTEXT'}")
     nodes = start_fleet(watch_url=f"{shop.server.url(shop.name)}?ca={certificates.ca}")
@@ -209,29 +113,6 @@ def test_a_large_row_and_a_large_transaction_over_tls(kind, shop, start_fleet, c
     shop.sql(f"INSERT INTO products (id, name) SELECT seq, 'bulk' FROM {numbers}")
     shows(nodes, {"product:1": "new", "product:20000": "bulk"})
     assert tally(nodes, "prefix_invalidations") == coarse and tally(nodes, "failures") == 0
-
-
-@both_logs
-def test_a_broken_connection_is_made_again(shop, start_fleet, start_relay):
-    relay = start_relay(shop.server.port)
-    nodes = start_fleet(watch_url=shop.server.url(shop.name, relay.port))
-    shows(nodes, {"product:1": "v1"})
-    relay.refuse()
-    shop.rename(1, "new")
-    eventually(lambda: nodes[0].metric("snowshed_feed_lag_seconds") > 1)
-    relay.heal()
-    shows(nodes, {"product:1": "new"})
-    eventually(lambda: nodes[0].metric("snowshed_feed_lag_seconds") < 1)
-    assert tally(nodes, "gaps") == 1 and tally(nodes, "failures") > 0
-
-
-@on_mariadb
-def test_a_rule_that_one_node_adds_is_watched_at_once(shop, start_fleet):
-    start_fleet()
-    newer = start_fleet(PRODUCTS + PRODUCTS.replace("product:", "item:"))
-    shows(newer, {"item:1": "v1"})
-    shop.rename(1, "new")
-    shows(newer, {"item:1": "new"})
 
 
 @both_logs
@@ -271,33 +152,6 @@ def test_columns_move_or_the_table_is_swapped(kind, shop, start_fleet, change, s
         shows([node], {"product:2": name})
         return tally([node], "prefix_invalidations") == coarse
     eventually(is_exact_again)
-
-
-@everywhere
-def test_a_lost_position_is_a_gap(kind, shop, start_fleet):
-    [node] = start_fleet(PRODUCTS.replace("IN (:id)", "= :id"), max_rate=20)
-    rest = {f"product:{id}": f"v{id}" for id in range(2, 11)}
-    shows([node], {"product:1": "v1"} | rest)
-    node.stop()
-    shop.rename(1, "unseen")
-
-    def lose():
-        if kind == "postgres":
-            slots = f"FROM pg_replication_slots WHERE database = '{shop.name}' AND NOT active"
-            return shop.sql(f"SELECT pg_drop_replication_slot(slot_name) {slots}")
-        shop.sql("FLUSH BINARY LOGS")
-        shop.sql(f"PURGE BINARY LOGS TO '{shop.sql('SHOW BINARY LOGS')[-1][0]}'")
-        return before not in [row[0] for row in shop.sql("SHOW BINARY LOGS")]
-    before = kind != "postgres" and shop.sql("SHOW BINARY LOGS")[-1][0]
-    eventually(lose)
-    node.start()
-    assert node("GET", "product:1") == b"unseen"
-    assert tally([node], "gaps") == 1 and "a gap" in node.log()
-    began, queries = time.monotonic(), node.counter("queries")
-    shows([node], rest | {f"product:{id}": None for id in range(11, 24)})
-    assert node.counter("queries") - queries <= 20 * (int(time.monotonic() - began) + 1)
-    shop.rename(2, "seen")
-    shows([node], {"product:2": "seen"})
 
 
 @binlogs
@@ -346,15 +200,6 @@ def test_a_cascading_foreign_key_is_named_and_followed(shop, start_fleet):
     assert tally(nodes, "prefix_invalidations") == coarse
     shop.sql("DELETE FROM brands")
     shows(nodes, {"product:1": None})
-
-
-@on_postgres
-def test_the_slot_advances_while_only_other_tables_are_busy(shop, start_fleet):
-    start_fleet()
-    shop.sql("INSERT INTO other SELECT generate_series(1, 20000)")
-    [(end,)] = shop.sql("SELECT pg_current_wal_lsn()")
-    eventually(lambda: shop.sql(f"SELECT confirmed_flush_lsn >= '{end}' FROM pg_replication_slots "
-                                f"WHERE database = '{shop.name}'") == [(True,)])
 
 
 @on_postgres
@@ -432,58 +277,3 @@ def test_columns_that_show_leaves_out_do_not_move_the_key(shop, start_fleet):
         assert tally(nodes, "prefix_invalidations") == coarse
     finally:
         shop.sql("SET GLOBAL show_gipk_in_create_table_and_information_schema = 1, GLOBAL sql_select_limit = DEFAULT")
-
-
-@everywhere
-def test_check_names_missing_grants_tables_and_columns(kind, shop, tmp_path):
-    assert check(tmp_path, shop.origin() + PRODUCTS).returncode == 0
-    wrong = check(tmp_path, shop.origin() + PRODUCTS.replace('watch = { table = "products", id = "id" }',
-                                                             'watch = ["nowhere", { table = "products", id = "nr" }]'))
-    assert wrong.returncode == 1 and "nowhere" in wrong.stderr and "products has no column nr" in wrong.stderr
-
-    user = f"plain_{shop.name}"
-    sign_in = "PASSWORD" if kind == "postgres" else "IDENTIFIED BY"
-    shop.sql(f"CREATE USER {user} {sign_in} 'app-secret'; GRANT SELECT ON products TO {user}")
-    tables = shop.origin(url=shop.server.url(shop.name).replace("app:", f"{user}:")) + PRODUCTS
-    needs = ([("REPLICATION", f"ALTER ROLE {user} REPLICATION"),
-              ("CREATE PUBLICATION", f"CREATE PUBLICATION snowshed_shop_{shop.name} FOR TABLE products")]
-             if kind == "postgres" else
-             [(grant, f"GRANT {grant} ON *.* TO {user}") for grant in ["REPLICATION CLIENT", "REPLICATION SLAVE"]])
-    for named, remedy in needs:
-        result = check(tmp_path, tables)
-        assert result.returncode == 1 and named in result.stderr and "app-secret" not in result.stdout + result.stderr
-        shop.sql(remedy)
-    assert check(tmp_path, tables).returncode == 0
-
-
-@pytest.mark.parametrize("text, fault", [
-    ("watch = 'products'", "watch: needs an origin"),
-    ("origin = 'file'\nwatch = 'products'", "watch: reads the log of MySQL, MariaDB or PostgreSQL"),
-    ("watch = { table = 'products', idd = 'id' }", "no placeholder {idd}; did you mean id?"),
-    ("watch = { id = 'id' }", "watch: needs a table"),
-    ("watch = []", "watch: is empty"),
-    ("[feed.a]\nrules = 'p:{id}'", "either stream or kafka"),
-    ("[feed.a]\nstream = 's'\nrules = 'p:{id}'", "stream: needs redis"),
-    ("[feed.a]\nkafka = 'k:1'\ntopic = 't'\nrules = ['q']", 'no rule has the key "q"'),
-    ("[feed.a]\nkafka = 'k:1'\ntopic = 't'\nrules = 'p:{id}'\nformat = 'canal'", "watch: must say which table"),
-    ("[feed.a]\nproperties = { 'sasl.pasword' = 'x' }", "librdkafka has no property sasl.pasword"),
-    ("[feed.a]\nproperties = { 'topic.auto.offset.reset' = 'latest' }", "topic.auto.offset.reset is set by Snowshed"),
-    ("[feed.a]\nproperties = { 'metadata.broker.list' = 'k:1' }", "metadata.broker.list is set by Snowshed"),
-    ("[feed.a]\nproperties = { 'group.id' = 'g' }", "joins no consumer group"),
-])
-def test_faults_in_the_settings(tmp_path, text, fault):
-    result = check(tmp_path, f"[origin.file]\nurl = 'sqlite:a.db'\n[[rule]]\nkey = 'p:{{id}}'\n{text}")
-    assert result.returncode == 1 and fault in result.stderr, result.stderr
-
-
-def test_check_names_missing_server_settings(mariadb, postgres, tmp_path):
-    for server, settings in [(mariadb, ["log_bin", "binlog_format = ROW"]), (postgres, ["wal_level = logical"])]:
-        result = check(tmp_path, Shop(server).origin() + PRODUCTS)
-        assert result.returncode == 1 and all(setting in result.stderr for setting in settings), result.stderr
-
-
-@pytest.mark.parametrize("scheme", ["mysql", "postgres"])
-def test_a_dead_database_does_not_keep_the_daemon_from_being_ready(start_daemon, redis, scheme):
-    url = json.dumps(f"{scheme}://app@127.0.0.1:{free_port()}/shop")
-    node = start_daemon(f"[origin.shop]\nurl = {url}\n{PRODUCTS}", redis=redis)
-    assert "origin.shop: cannot read" in node.log() and node.metric("snowshed_feed_reading") == 0
