@@ -48,7 +48,7 @@ http {{
     server {{
         listen 127.0.0.1:{port};
         location / {{ {location} }}
-        location ~ :[56]...$ {{ sendfile on; tcp_nopush on; {location} }}  # the large values
+        location ~ :[56]...$ {{ sendfile on; {for_large} {location} }}  # the large values
     }}
 }}
 """
@@ -63,10 +63,11 @@ def fetch(port: int, cell: Cell) -> bool:
     return True
 
 
-def start_nginx(stack: ExitStack, location: str) -> Any:
+def start_nginx(stack: ExitStack, location: str, for_large: str = "") -> Any:
     nginx = stack.enter_context(Process())
     nginx.port = free_port()
-    (nginx.folder / "nginx.conf").write_text(NGINX.format(user=getpass.getuser(), port=nginx.port, location=location))
+    (nginx.folder / "nginx.conf").write_text(
+        NGINX.format(user=getpass.getuser(), port=nginx.port, location=location, for_large=for_large))
     nginx.launch(["/usr/sbin/nginx", "-e", "stderr", "-p", nginx.folder, "-c", "nginx.conf"])
     return pin(nginx)
 
@@ -116,7 +117,7 @@ def run(contest: Contest) -> None:
             ("Varnish", start_varnish(stack, daemon.http_port), 2.3),
             ("nginx cache", start_nginx(stack, f"proxy_pass http://127.0.0.1:{daemon.http_port}; proxy_cache values;"),
              1.2),
-            ("nginx files", start_nginx(stack, f"root {redis.folder};"), 1.2),
+            ("nginx files", start_nginx(stack, f"root {redis.folder};", "tcp_nopush on;"), 1.2),
         ]
         for name, cell in cells.items():
             contest.compare(name, [contender("Snowshed", daemon.pid, daemon.http_port, cell)],

@@ -20,22 +20,23 @@ Connection::Connection(net::Loop& loop, int descriptor, const Site& site, Task o
 
 Response Connection::respond() {
     if (winding_down_ && !mid_request_) afterwards_ = Afterwards::close;
-    return {waiting_.empty() ? stream_.output() : waiting_.emplace_back(Waiting{.is_ready = true}).text, head_only_,
-            afterwards_};
+    if (waiting_.empty()) return {stream_, head_only_, afterwards_};
+    return {waiting_.emplace_back(Waiting{.is_ready = true}).text, head_only_, afterwards_};
 }
 
 Connection::Later Connection::defer() {
-    auto resume = lifetime_.guard([this, &own = waiting_.emplace_back(), head_only = head_only_,
-                                   afterwards = afterwards_](const Writer& write) {
-        stalled_ = {};
-        mid_request_ = stream_.has_input();
-        const bool is_last = &own == &waiting_.back();
-        if (is_last && winding_down_ && !mid_request_) afterwards_ = Afterwards::close;
-        write({&own == &waiting_.front() ? stream_.output() : own.text, head_only, is_last ? afterwards_ : afterwards});
-        own.is_ready = true;
-        waiting_bytes_ += own.text.size();
-        send_ready();
-    });
+    auto resume = lifetime_.guard(
+        [this, &own = waiting_.emplace_back(), head_only = head_only_, afterwards = afterwards_](const Writer& write) {
+            stalled_ = {};
+            mid_request_ = stream_.has_input();
+            const bool is_last = &own == &waiting_.back();
+            if (is_last && winding_down_ && !mid_request_) afterwards_ = Afterwards::close;
+            const auto then = is_last ? afterwards_ : afterwards;
+            write(&own == &waiting_.front() ? Response(stream_, head_only, then) : Response(own.text, head_only, then));
+            own.is_ready = true;
+            waiting_bytes_ += own.text.size();
+            send_ready();
+        });
     return [&loop = loop_, resume](Writer write) {
         loop.post([resume = resume, write = std::move(write)]() mutable { resume(write); });
     };
@@ -43,7 +44,7 @@ Connection::Later Connection::defer() {
 
 void Connection::send_ready() {
     for (; !waiting_.empty() && waiting_.front().is_ready; waiting_.pop_front()) {
-        stream_.output() += waiting_.front().text;
+        stream_.append(waiting_.front().text);
         waiting_bytes_ -= waiting_.front().text.size();
     }
     // Responses that wait count against `client_memory` too.

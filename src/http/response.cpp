@@ -47,7 +47,10 @@ void Response::end() {
 void Response::body(std::string_view type, std::string_view bytes) {
     header("Content-Type", type).header("X-Content-Type-Options", "nosniff").header("Content-Length", bytes.size());
     put("\r\n");
-    pass_on(head_only_ ? "" : bytes);
+    if (head_only_) bytes = {};
+    if (stream_ == nullptr) return pass_on(bytes);
+    pass_on("");
+    stream_->append(bytes);
 }
 
 void Response::explain(std::string_view words) {

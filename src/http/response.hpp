@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "http/status.hpp"
+#include "net/stream.hpp"
 
 namespace snowshed::http {
 
@@ -18,6 +19,11 @@ public:
 
     Response(std::string& output, bool head_only, Afterwards afterwards)
         : output_(output), head_only_(head_only), afterwards_(afterwards) {}
+    /// A large body goes to the socket from where it lies.
+    Response(net::Stream& stream, bool head_only, Afterwards afterwards)
+        : Response(stream.output(), head_only, afterwards) {
+        stream_ = &stream;
+    }
 
     Response& status(Status status);
     /// 503, and when to try again.
@@ -61,6 +67,7 @@ private:
     std::array<char, 384> gathered_;
     std::size_t gathered_size_ = 0;
     std::string& output_;
+    net::Stream* stream_ = nullptr;
     bool head_only_;
     Afterwards afterwards_;
 };

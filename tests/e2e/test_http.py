@@ -184,6 +184,19 @@ def test_the_misses_of_a_pipeline_are_loaded_together(tmp_path, start_daemon):
     assert daemon.counter("queries") == 1
 
 
+def test_large_values_arrive_whole_as_misses_and_as_hits_under_one_tag(tmp_path, start_daemon):
+    shelf = Shelf(tmp_path / "shelf.db", 0)
+    values = [os.urandom(size).hex() for size in (3_000_000, 10, 20_000, 600)]
+    shelf.sql("".join(f"REPLACE INTO items VALUES ({id}, '{value}', '');" for id, value in enumerate(values)))
+    daemon = start_daemon(shelf.origin() + shelf.rule(), redis=None, http=True)
+    pipeline = b"".join(b"GET /keys/item:%d HTTP/1.1\r\nHost: localhost\r\n\r\n" % id for id in range(4))
+    misses, hits = (re.findall(r"(?s)ETag: (\S+).*?\r\n\r\n([0-9a-f]*)", exchange(daemon.http_port, pipeline).decode())
+                    for _ in range(2))
+    assert [body for _, body in misses] == values
+    assert hits == misses
+    assert daemon.counter("memory_hits") >= 4
+
+
 def test_a_herd_makes_one_load(daemon):
     assert set(together(50, lambda _: get(daemon, "item:herd").body)) == {b"herd 1"}
 
