@@ -97,8 +97,8 @@ private:
         connection.socket = socket(AF_INET, SOCK_STREAM, 0);
         const int yes = 1;
         setsockopt(connection.socket, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof(yes));
-        if (reconnects_) {
-            // From one address, closed connections would use up the ports within a second.
+        if (reconnects_ && !tls_) {
+            // From one address, closed connections would use up the ports within a second. Handshakes are too slow to.
             const sockaddr_in source{.sin_family = AF_INET, .sin_addr = {htonl(0x7f010001 + ++opened_ % 4096)}};
             setsockopt(connection.socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &yes, sizeof(yes));
             require(bind(connection.socket, reinterpret_cast<const sockaddr*>(&source), sizeof(source)) == 0, "bind");
