@@ -5,6 +5,14 @@
 #include <algorithm>
 
 namespace snowshed {
+namespace {
+
+void leave_queue(LoadQueue& queue, Flight& flight) {
+    queue.remove(flight);
+    flight.phase = Flight::Phase::idle;
+}
+
+}  // namespace
 
 Flights::Flights(Context& context, const Debts& debts)
     : context_(context), debts_(debts), flights_(0, context.hasher), loads_(context, debts, *this) {}
@@ -84,7 +92,12 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
     if (flight.failing) {
         if (const auto stale = last_resort(flight)) answer(flight, everyone, *stale);
     }
-    if (must_move_up) return enqueue(flight);
+    if (must_move_up && flight.worth_looking && flight.waiters.size() == 1) {
+        // Another node may have done what this one has queued for, and then the read needs no permit.
+        leave_queue(queue_of(rule), flight);
+    } else if (must_move_up) {
+        return enqueue(flight);
+    }
     advance(flight);
 }
 
@@ -142,9 +155,19 @@ void Flights::overtake_prefix(KeyView prefix) {
 }
 
 void Flights::overtake_disowned() {
-    for_each([this](Flight& flight) {
-        if (!context_.rules.still_owns(*flight.rule, flight.key)) overtake(flight.view());
+    std::vector<std::shared_ptr<Flight>> needless;
+    for_each([&](Flight& flight) {
+        if (context_.rules.still_owns(*flight.rule, flight.key)) return;
+        overtake(flight.view());
+        // A refresh could store nothing, and the new rule's reads would wait behind it.
+        flight.refreshing = flight.refreshes_again = false;
+        if (flight.phase == Phase::queued && flight.waiters.empty()) needless.push_back(flight.shared_from_this());
     });
+    for (const auto& flight : needless) {
+        if (flight->phase != Phase::queued) continue;
+        leave_queue(queue_of(*flight->rule), *flight);
+        advance(*flight);
+    }
 }
 
 void Flights::describe(Report& report) const {

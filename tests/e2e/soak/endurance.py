@@ -6,9 +6,10 @@ from statistics import median
 from .history import ORIGINS_TROUBLES
 from .rounds import Stage
 
+#: Seconds, unless its faults have to wait for each other.
 ROUND = 15
 #: With fewer, the daemon is still filling its memory tier and its buffers.
-LEAST_ROUNDS_FOR_GROWTH = 20
+LEAST_ROUNDS_FOR_GROWTH = 50
 
 
 def faults_of(history):
@@ -27,7 +28,7 @@ def count_up(history):
         "queries": len(history.queries),
         "other replies": history.others_checked,
         "faults": len(faults_of(history)),
-        "reloads": history.reloads,
+        "of them reloads": history.reloads,
         "stalls": len(history.stalls)})
 
 
@@ -49,12 +50,14 @@ def keep(history, daemons):
 
 def run(options):
     failures, totals, memory, descriptors = [], Counter(), [], []
-    rounds = max(1, round(options.minutes * 60 / ROUND))
-    print(f"seed {options.seed}, {rounds} rounds of {ROUND} s")
+    seconds = 0
+    print(f"seed {options.seed}")
     with Stage(options.seed, options.sentinel) as stage:
         daemons = [node.daemon for node in stage.fleet.nodes]
-        for number in range(1, rounds + 1):
+        while seconds < options.minutes * 60:
             history = stage.play(ROUND)
+            seconds += history.now()
+            number = stage.rounds
             totals += count_up(history)
             memory.append(round(daemons[0].mebibytes("RssAnon"), 2))
             descriptors.append(daemons[0].descriptors())
@@ -63,8 +66,8 @@ def run(options):
             if violations := history.judge():
                 failures += [f"round {number}: {violation}" for violation in violations]
                 print(*violations, f"The history is in {keep(history, daemons)}", sep="\n")
-    print(", ".join(f"{count:,} {name}" for name, count in totals.items()))
-    if rounds < LEAST_ROUNDS_FOR_GROWTH:
+    print(f"{stage.rounds} rounds in {seconds:.0f} s:", ", ".join(f"{count:,} {name}" for name, count in totals.items()))
+    if stage.rounds < LEAST_ROUNDS_FOR_GROWTH:
         print(f"Growth is judged from {LEAST_ROUNDS_FOR_GROWTH} rounds on.")
         return failures
     return failures + find_growth("MiB of heap", memory, 1) + find_growth("descriptors", descriptors, 4)

@@ -35,7 +35,8 @@ class Faults:
         node = self._dice.choice(nodes) if kind in OF_NODE else None
         await asyncio.sleep(at - self._history.now())
         async with self._locks.setdefault(node or kind in OF_REDIS, asyncio.Lock()):
-            with self._spell(kind, node):
+            # A reload excuses what a reset does: the loads under way are not stored.
+            with self._spell("reset" if kind == "reload" else kind, node):
                 await getattr(self, f"_{kind.lower()}")(*filter(None, [node]), lasts)
 
     async def save_snapshot(self, at):
@@ -46,10 +47,7 @@ class Faults:
     @contextmanager
     def _spell(self, trouble, node=None):
         spell = Spell(trouble, node and node.index, self._history.now())
-        if trouble == "reload":
-            self._history.reloads += 1  # it excuses nothing
-        else:
-            self._history.faults.append(spell)
+        self._history.faults.append(spell)
         yield
         spell.ended = self._history.now() + settings.SLACK
 
@@ -82,7 +80,9 @@ class Faults:
         await freeze(node.daemon, lasts)
 
     async def _reload(self, node, _):
+        self._history.reloads += 1
         self._fleet.reload(node)
+        await asyncio.sleep(settings.TIMEOUT)
 
     async def _redis_frozen(self, lasts):
         await freeze(self._fleet.redis, lasts)

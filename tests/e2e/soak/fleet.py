@@ -69,7 +69,7 @@ class Fleet(ExitStack):
     def _start_node(self, stack, index):
         relay = None if self.sentinels else stack.enter_context(Relay(self.redis.port))
         daemon = Daemon(settings.tables(self.origin, self.shelf, 0), relay or self.sentinels, http=True,
-                        env={"PROCESS": str(index)}, nodes=settings.NODES, memory=settings.MEMORY, token=settings.TOKEN)
+                        env={"NODE": str(index)}, nodes=settings.NODES, memory=settings.MEMORY, token=settings.TOKEN)
         return Node(index, stack.enter_context(daemon), relay)
 
     def reload(self, node):
@@ -79,6 +79,5 @@ class Fleet(ExitStack):
     async def restart(self, node):
         self.lives.append(Life(node.index))
         process = len(self.lives) - 1
-        node.daemon.env["PROCESS"] = str(process)
         await asyncio.to_thread(node.daemon.start)
         node.process = process

@@ -50,10 +50,12 @@ class Origin:
         return await asyncio.start_server(self._serve, "127.0.0.1", self.port)
 
     async def _serve(self, reader, writer):
+        # The path names the node, not the process: a path that changed at a restart would invalidate its rule.
+        processes = {life.node: process for process, life in enumerate(self.history.lives)}
         with suppress(OSError, EOFError, asyncio.CancelledError):
             while True:
-                _, process, name = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode().split("/")
-                status, body = await self._query(int(process), unquote(name), reader)
+                _, node, name = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode().split("/")
+                status, body = await self._query(processes[int(node)], unquote(name), reader)
                 writer.write(b"HTTP/1.1 %d .\r\nContent-Length: %d\r\n\r\n%b" % (status, len(body), body))
         writer.close()
 

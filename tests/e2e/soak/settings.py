@@ -39,7 +39,7 @@ class Rule:
                   "fallback": self.fallback and self.fallback.decode()}
         times = {name: f"{getattr(self, name)}s"
                  for name in ("ttl", "stale_while_refresh", "stale_if_error", "missing_ttl")}
-        loading = {} if self.is_drop_in else {"path": "/${PROCESS}/" + self.name + ":{round}:{id}"} | times
+        loading = {} if self.is_drop_in else {"path": "/${NODE}/" + self.name + ":{round}:{id}"} | times
         return toml_table("[[rule]]", **common, **loading)
 
 
