@@ -66,7 +66,7 @@ def run(options):
             if violations := history.judge():
                 failures += [f"round {number}: {violation}" for violation in violations]
                 print(*violations, f"The history is in {keep(history, daemons)}", sep="\n")
-    print(f"{stage.rounds} rounds in {seconds:.0f} s:", ", ".join(f"{count:,} {name}" for name, count in totals.items()))
+    print(f"{stage.rounds} rounds in {seconds:.0f} s:", ", ".join(f"{n:,} {name}" for name, n in totals.items()))
     if stage.rounds < LEAST_ROUNDS_FOR_GROWTH:
         print(f"Growth is judged from {LEAST_ROUNDS_FOR_GROWTH} rounds on.")
         return failures
