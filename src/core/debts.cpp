@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "core/joint.hpp"
 
 namespace snowshed {
@@ -35,7 +36,10 @@ void Debts::restore(const Journal::Opening& opening) {
         if (name.starts_with(history_note)) histories_[name.substr(history_note.size())] = value;
         if (name == "node") sweeps_.name_node(value);
     }
-    for (const auto& record : opening.owed) owe(record, false);
+    for (const auto& record : opening.owed) {
+        owe(record, false);
+        if (record.is_prefix) from_log_.insert(record.key);
+    }
     if (!opening.owed.empty()) log::info("the log holds {} deletes that Redis has yet to confirm", opening.owed.size());
 }
 
@@ -174,17 +178,39 @@ void Debts::pay() {
     publish();
 }
 
-bool Debts::can_sweep(const Key& prefix) const {
-    // A sweep that began just before its contact would earn no receipt.
-    const auto [link, contact] = context_.store->reach(prefix.name);
-    if (link != Link::down && context_.copies.trust().is_ended(contact)) return false;
-    // Which keys a prefix stands for is for its rule to say, and the library may not have named that yet.
+// Which keys a prefix stands for is for its rule to say. The library may not have named that yet, or a reload may have
+// removed it.
+bool Debts::has_rule(const Key& prefix) const {
     return std::ranges::any_of(context_.rules.all(), [&](const auto& rule) { return rule->overlaps(prefix.view()); });
+}
+
+void Debts::set_aside(const std::shared_ptr<Debt>& debt) {
+    if (context_.scheduler.unix_time() > debt->record.keep_until) prefixes_.erase(debt->record.key);
+    for (const auto& tell : std::exchange(debt->next_in_line, {}))
+        tell(fail(Fault::input, "no rule has keys that begin with \"{}\"", printable(debt->record.key.name)));
+}
+
+void Debts::on_rule_added(const Rule& rule) {
+    for (const auto& prefix : from_log_) {
+        const auto debt = prefixes_.find(prefix);
+        const bool is_yet_to_begin = debt != prefixes_.end() && !debt->second->paying;
+        if (is_yet_to_begin || rule.observe || !rule.overlaps(prefix.view())) continue;
+        record(whole({prefix.db, std::max(prefix.name, rule.pattern.prefix())}, true), false, ignore);
+    }
 }
 
 void Debts::pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done) {
     const auto& key = debt->record.key;
-    if (debt->paying || (debt->record.is_prefix && !can_sweep(key))) return done({});
+    if (debt->paying) return done({});
+    if (debt->record.is_prefix) {
+        if (!has_rule(key)) {
+            set_aside(debt);
+            return done({});
+        }
+        // A sweep that began just before its contact would earn no receipt.
+        const auto [link, contact] = context_.store->reach(key.name);
+        if (link != Link::down && context_.copies.trust().is_ended(contact)) return done({});
+    }
     debt->paying = true;
     ++paying_;
     debt->in_line = std::exchange(debt->next_in_line, {});
@@ -194,7 +220,8 @@ void Debts::pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done) {
         done({});
     };
     if (!debt->record.is_prefix) return context_.store->change(key.view(), {.is_quiet = debt->is_quiet}, ended);
-    sweeps_.run(debt->record, [debt, ended](const Expected<Sweeps::Receipt>& receipt) {
+    sweeps_.run(debt->record, [this, debt, ended](const Expected<Sweeps::Receipt>& receipt) {
+        if (!has_rule(debt->record.key)) debt->renewed = true;
         if (receipt && !debt->renewed) debt->record.receipt = *receipt;
         ended(receipt);
     });
@@ -257,7 +284,10 @@ void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
 
 void Debts::replay_prefix(const NewContact& contact, const Journal::Record& record, const Journal::Done& done) {
     sweeps_.check(record, contact, [=, this](bool is_swept) {
-        if (!is_swept) owe(record, false);
+        if (!is_swept) {
+            owe(record, false);
+            from_log_.insert(record.key);
+        }
         done({});
     });
 }

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "base/lifetime.hpp"
 #include "core/context.hpp"
@@ -54,6 +55,8 @@ public:
     [[nodiscard]] bool knows_history(const NewContact& contact) { return histories_[contact.shard] == contact.history; }
     void on_contact(const NewContact& contact);
     void on_contact_over(ContactId contact);
+    /// The library names its rules one by one, and a sweep that the log called for took only those named by then.
+    void on_rule_added(const Rule& rule);
     /// Tries again what could not be paid.
     void pay();
 
@@ -80,7 +83,8 @@ private:
 
     std::shared_ptr<Debt> owe(const Journal::Record& record, bool is_quiet);
     void collapse_largest();
-    [[nodiscard]] bool can_sweep(const Key& prefix) const;
+    [[nodiscard]] bool has_rule(const Key& prefix) const;
+    void set_aside(const std::shared_ptr<Debt>& debt);
     void pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done);
     void settle(const std::shared_ptr<Debt>& debt, bool paid);
     void replay(ContactId contact, const Journal::Cursor& cursor);
@@ -92,6 +96,8 @@ private:
     Sweeps sweeps_;
     KeyMap<std::shared_ptr<Debt>> keys_;
     std::map<Key, std::shared_ptr<Debt>> prefixes_;
+    /// The prefixes that have been owed on the log's word.
+    std::set<Key> from_log_;
     std::map<ContactId, Replay> replays_;
     std::map<std::string, std::string> histories_;
     /// Stands in for the lost contact of a primary that has never been reached.

@@ -63,6 +63,7 @@ const Rule& Engine::make_rule(RuleSettings settings) {
 const Rule& Engine::add_rule(RuleSettings settings) {
     const auto& rule = make_rule(std::move(settings));
     parts_->context.rules.append(rule);
+    parts_->debts.on_rule_added(rule);
     parts_->check_window(rule);
     on_rules_changed();
     return rule;

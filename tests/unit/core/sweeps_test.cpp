@@ -74,5 +74,45 @@ TEST_F(SweptRule, ARedisThatGoesBackAtAnyMomentOfTheSweepIsSweptAgain) {
     }
 }
 
+TEST_F(SweptRule, ASweepFromTheLogAlsoCoversARuleThatIsNamedLate) {
+    const auto name_colours = [&] {
+        node().engine.add_rule({.pattern = *KeyPattern::parse("item:{id:int}:colour")});
+        pass(1s);
+    };
+    name_colours();
+    redis.set("item:1:colour", "old", 30s);
+    cut_off(0, 1s);
+    EXPECT_EQ(invalidate_prefix("item:"), "queued");
+    start();
+    pass(3s);
+    EXPECT_EQ(in_redis("item:1"), "nothing");
+    name_colours();
+    EXPECT_EQ(in_redis("item:1:colour"), "nothing");
+}
+
+TEST_F(SweptRule, ASweepWhoseRuleIsRemovedAnswersAndGoesOnWhenItReturns) {
+    std::size_t answers = 0;
+    for (int i = 0; i < 2; ++i)
+        node().engine.invalidate_prefix({0, "item:"}, {.call = [&](const auto&) { ++answers; }});
+    pass(1us);
+    ASSERT_TRUE(node().engine.replace_rules({}));
+    pass(1s);
+    EXPECT_EQ(answers, 2U);
+    EXPECT_EQ(in_redis("item:1"), "a");
+    ASSERT_TRUE(node().engine.replace_rules({RuleSettings{.pattern = *KeyPattern::parse("item:*")}}));
+    pass(1s);
+    EXPECT_EQ(in_redis("item:1"), "nothing");
+}
+
+TEST_F(SweptRule, ASweepThatFinishesWithoutItsRuleIsStillOwed) {
+    node().engine.invalidate_prefix({0, "item:"}, {.call = [](const auto&) {}});
+    pass(1us);
+    ASSERT_TRUE(node().engine.replace_rules({}));
+    pass(1s);
+    EXPECT_TRUE(node().engine.has_debts());
+    pass(60s);
+    EXPECT_FALSE(node().engine.has_debts()) << "by now its keys have expired";
+}
+
 }  // namespace
 }  // namespace snowshed
