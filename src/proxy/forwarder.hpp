@@ -12,8 +12,8 @@
 
 namespace snowshed::proxy {
 
-/// A larger command gets a connection of its own: it would hold others up, and Redis may close on it.
-inline constexpr std::size_t largest_shared_command = std::size_t{1} << 20U;
+/// A larger command gets a connection of its own where it can, since it would hold others up.
+inline constexpr std::size_t largest_shared_command = redis::largest_safe_command;
 /// For a command whose keys the engine takes one by one, which costs far more than their names.
 inline constexpr std::size_t most_engine_arguments = std::size_t{1} << 20U;
 

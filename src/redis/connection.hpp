@@ -9,6 +9,9 @@
 
 namespace snowshed::redis {
 
+/// Redis hangs up on a command that passes one of its limits, and none of those can be set below this.
+inline constexpr std::size_t largest_safe_command = std::size_t{1} << 20U;
+
 /// What it takes to reach one server.
 struct Target {
     net::Endpoint endpoint;

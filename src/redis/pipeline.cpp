@@ -32,6 +32,23 @@ Pipeline::Pipeline(net::Loop& loop, Target target, Greeting greeting, Duration t
       watchdog_(loop) {}
 
 void Pipeline::send(std::string_view command, Done&& done) {
+    const bool is_large = command.size() > largest_safe_command;
+    if (is_alone_ || !unsent_.empty() || (is_large && !idle())) [[unlikely]] {
+        return unsent_.push_back({std::string(command), std::move(done)});
+    }
+    transmit(command, std::move(done));
+}
+
+void Pipeline::transmit_unsent() {
+    for (; !unsent_.empty() && !is_alone_; unsent_.pop_front()) {
+        auto& [command, done] = unsent_.front();
+        if (command.size() > largest_safe_command && !idle()) return;
+        transmit(command, std::move(done));
+    }
+}
+
+void Pipeline::transmit(std::string_view command, Done&& done) {
+    is_alone_ = command.size() > largest_safe_command;
     if (state_ == State::ready) [[likely]] {
         connection_->send(command);
     } else {
@@ -71,16 +88,39 @@ void Pipeline::close() {
     handshake_.reset();
     backlog_ = {};
     due_.clear();
+    is_alone_ = false;
+    unsent_.clear();
     redial_.cancel();
+}
+
+void Pipeline::start_afresh() {
+    auto spared = std::exchange(unsent_, {});
+    close();
+    unsent_ = std::move(spared);
+    transmit_unsent();
+}
+
+void Pipeline::on_closed(const std::string& reason) {
+    if (!is_alone_ || state_ != State::ready) return abort(Fault::redis, reason);
+    const auto done = std::move(due_.front().done);
+    const auto error =
+        server_error(target_.endpoint, Fault::redis, reason + ", on a command that may be too large for it");
+    note_stray();
+    start_afresh();
+    open();  // its handshake kills the stray
+    done(fail(error));
+}
+
+bool Pipeline::note_stray() {
+    if (state_ != State::ready || idle() || !greeting_.name.empty() || greeting_.strays == nullptr) return false;
+    const auto& welcome = handshake_->welcome();
+    greeting_.strays->add({target_.endpoint, welcome.client_id, welcome.client_name});
+    return true;
 }
 
 void Pipeline::abort(Fault fault, std::string_view cause) {
     const auto error = server_error(target_.endpoint, fault, cause);
-    const bool strayed = state_ == State::ready && !idle() && greeting_.name.empty() && greeting_.strays != nullptr;
-    if (strayed) {
-        const auto& welcome = handshake_->welcome();
-        greeting_.strays->add({target_.endpoint, welcome.client_id, welcome.client_name});
-    }
+    const bool strayed = note_stray();
     auto calls = take_failures(error);
     if (hooks_.on_broken) calls.emplace_back(lifetime_.guard([this, error] { hooks_.on_broken(error); }));
     close();
@@ -91,10 +131,15 @@ void Pipeline::abort(Fault fault, std::string_view cause) {
 std::vector<Task> Pipeline::take_failures(const Error& error) {
     const auto failure = std::make_shared<const Expected<resp::Reply>>(fail(error));
     std::vector<Task> calls;
-    calls.reserve(due_.size() + 1);
-    for (auto& due : due_)
-        calls.emplace_back(lifetime_.guard([done = std::move(due.done), failure] { done(*failure); }));
+    calls.reserve(due_.size() + unsent_.size() + 1);
+    const auto add = [&](Done& done) {
+        calls.emplace_back(lifetime_.guard([done = std::move(done), failure] { done(*failure); }));
+    };
+    for (auto& due : due_) add(due.done);
+    for (auto& unsent : unsent_) add(unsent.done);
     due_.clear();
+    is_alone_ = false;
+    unsent_.clear();
     backlog_ = {};
     return calls;
 }
@@ -110,7 +155,20 @@ void Pipeline::on_frame(const resp::Reply& frame) {
         return abort(Fault::redis, "it sent a reply that nothing had asked for");
     const auto done = std::move(due_.front().done);
     due_.pop_front();
+    if (is_alone_ || !unsent_.empty()) [[unlikely]]
+        return make_way(frame, done);
     done(frame);
+}
+
+void Pipeline::make_way(const resp::Reply& reply, const Done& done) {
+    if (!std::exchange(is_alone_, false) || !reply.is_error() || !reply.text().starts_with("ERR Protocol error")) {
+        transmit_unsent();
+        return done(reply);
+    }
+    // Redis is about to hang up. The reply lies in the connection's buffer.
+    const std::string refusal(reply.frame());
+    start_afresh();
+    done(resp::Reply(refusal));
 }
 
 void Pipeline::shake(const resp::Reply& reply) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/circular_buffer.hpp>
+#include <deque>
 #include <functional>
 #include <optional>
 
@@ -12,6 +13,7 @@ namespace snowshed::redis {
 
 /// Commands to one server, each answered once and in order. It connects when there is something to send, sends
 /// nothing before the handshake has succeeded, and never sends a command twice.
+/// A command that Redis might hang up on is alone on the connection, so that only it fails then.
 /// Callbacks come only from the loop or `abort`, and may destroy the pipeline.
 class Pipeline final : private Connection::Handler {
 public:
@@ -49,9 +51,19 @@ private:
         Done done;
         std::uint64_t end = 0;  ///< `queued_` just after its last byte.
     };
+    struct Unsent {
+        std::string command;
+        Done done;
+    };
 
     void on_frame(const resp::Reply& frame) override;
-    void on_closed(const std::string& reason) override { abort(Fault::redis, reason); }
+    void on_closed(const std::string& reason) override;
+    void transmit(std::string_view command, Done&& done);
+    void transmit_unsent();
+    /// Drops the connection, and sends what has waited on a new one.
+    void start_afresh();
+    bool note_stray();
+    void make_way(const resp::Reply& reply, const Done& done);
     void dial();
     void shake(const resp::Reply& reply);
     void watch();
@@ -69,6 +81,10 @@ private:
     std::optional<Handshake> handshake_;
     std::string backlog_;  // commands that wait for the handshake
     boost::circular_buffer<Due> due_;
+    /// What is due is one large command.
+    bool is_alone_ = false;
+    /// Commands that wait behind a large one, or are large and wait. Something is due while there are any.
+    std::deque<Unsent> unsent_;
     std::uint64_t queued_ = 0;
     Time dialled_;
     Timer redial_;

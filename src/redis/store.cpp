@@ -1,6 +1,7 @@
 #include "redis/store.hpp"
 
 #include "base/text.hpp"
+#include "redis/connection.hpp"
 #include "redis/scripts.hpp"
 
 namespace snowshed::redis {
@@ -149,11 +150,12 @@ void RedisStore::find_reason(KeyView key, Done<Found> done) {
 void RedisStore::write(KeyView key, std::string_view command, Replied done) {
     auto& router = deployment_.reach(key.name).link == Link::read_only ? side_router_ : router_;
     router.send(route_of(key), command,
-                [this, name = std::string(key.name), done = std::move(done)](const Expected<resp::Reply>& reply) {
+                [this, name = std::string(key.name), is_large = command.size() > largest_safe_command,
+                 done = std::move(done)](const Expected<resp::Reply>& reply) {
                     const auto failure = failure_of(reply);
                     if (!failure) return done(reply);
-                    // A slot that is being moved refuses only its own keys.
-                    if (!reply || !reply->is_error("TRYAGAIN")) deployment_.report_refused_write(name);
+                    // A slot that is being moved refuses only its own keys, and a size limit only this value.
+                    if (!is_large && (!reply || !reply->is_error("TRYAGAIN"))) deployment_.report_refused_write(name);
                     done(fail(*failure));
                 });
 }
