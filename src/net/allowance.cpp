@@ -1,14 +1,27 @@
 #include "net/allowance.hpp"
 
+#include <malloc.h>
+
 #include "base/log.hpp"
 
 namespace snowshed::net {
 
 void Allowance::Share::change(std::size_t bytes) {
     if (bytes_ == 0) ++allowance_.holders_;
-    allowance_.bytes_ += bytes - bytes_;
+    const auto all = allowance_.bytes_ += bytes - bytes_;
+    if (all > allowance_.peak_) allowance_.peak_ = all;
     if (bytes == 0) --allowance_.holders_;
     bytes_ = bytes;
+}
+
+void Allowance::return_freed_memory() {
+    constexpr std::size_t least_worth_it = std::size_t{16} << 20U;
+    const std::size_t now = bytes_;
+    if (peak_ < now + std::max(most_bytes_ / 8, least_worth_it)) return;
+    peak_ = now;
+#ifdef __GLIBC__
+    malloc_trim(0);  // by itself, it keeps every free block that lies below one in use
+#endif
 }
 
 void Allowance::note(Limit limit, std::string_view words) {

@@ -1,6 +1,7 @@
 // What all clients together may take, so that limits for one connection do not add up to more than the machine has.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -68,10 +69,12 @@ public:
             }
         }
         [[nodiscard]] bool counts() const { return bytes_ > 0; }
-        /// The allowance is overdrawn, and this is among the larger shares.
+        /// The allowance is overdrawn, and this is among the larger shares. Those may not be looked at until their next
+        /// tick, so past an eighth more any share will do.
         [[nodiscard]] bool must_go() const {
-            return counts() && allowance_.bytes_ > allowance_.most_bytes_ &&
-                   bytes_ * allowance_.holders_ >= allowance_.bytes_;
+            const std::size_t all = allowance_.bytes_;
+            const auto most = allowance_.most_bytes_;
+            return counts() && all > most && (bytes_ * allowance_.holders_ >= all || all - most > most / 8);
         }
 
     private:
@@ -87,6 +90,13 @@ public:
     [[nodiscard]] std::size_t most_bytes() const { return most_bytes_; }
     /// Half of the bytes are taken: time to hold clients back early, so that none has to be cut off.
     [[nodiscard]] bool is_tight() const { return bytes_ > most_bytes_ / 2; }
+    /// What may yet be taken of one's own accord. An eighth is kept for replies that cannot be held back.
+    [[nodiscard]] std::size_t spare() const {
+        const auto most = most_bytes_ / 8 * 7;
+        return most - std::min(most, bytes_.load());
+    }
+    /// After a large backlog has gone, gives its pages back to the system.
+    void return_freed_memory();
     /// Counts a refusal, and logs one of each kind a minute.
     void note(Limit limit, std::string_view words);
     [[nodiscard]] std::vector<Sample> samples() const;
@@ -105,6 +115,8 @@ private:
     const std::size_t most_bytes_;
     std::atomic<std::size_t> bytes_ = 0;
     std::atomic<std::size_t> holders_ = 0;
+    /// Of `bytes_`, since memory was last returned.
+    std::atomic<std::size_t> peak_ = 0;
     std::array<Refusals, limit_names.size()> refusals_;
 };
 

@@ -56,6 +56,7 @@ private:
     void plan_sweep() {
         sweep_.after(period_, [this] {
             for_each([this](Guest& guest) { guest.tick(period_); });
+            port_.allowance_.return_freed_memory();
             is_sweeping_ = !seats_.empty();
             if (is_sweeping_) plan_sweep();
         });

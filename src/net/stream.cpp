@@ -2,6 +2,9 @@
 // own, so an idle connection holds no memory. The pump outlives its stream for as long as a call is under way.
 #include "net/stream.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <array>
 #include <cerrno>
 #include <optional>
@@ -199,7 +202,7 @@ private:
         }
         if (write_status_ == Status::failed) return close(transport_->failure());
         if (write_status_ == Status::ended) return close("the peer closed the connection");
-        discard_front(stream_->output_, stream_->sent_);
+        stream_->drop_sent();
         if (finishing_ && stream_->unsent() == 0) return linger();
         update_interest();
         if (was_backed_up && stream_->unsent() == 0) handler_.on_drained();
@@ -269,6 +272,13 @@ void Stream::plan_flush() {
     pump_->plan_flush();
 }
 
+void Stream::drop_sent() {
+    const bool is_much = sent_ > kept_capacity;
+    discard_front(output_, sent_);
+    // Or a peer that stops reading near the end of a large reply would keep the pages of all of it.
+    if (is_much && sent_ == 0) output_.shrink_to_fit();
+}
+
 void Stream::insert(std::span<const Insert> inserts) {
     // What lies before the first insert stays where it is: it may be a long backlog.
     const auto first = inserts.front().at;
@@ -292,10 +302,7 @@ void Stream::insert(std::span<const Insert> inserts) {
         return taken;
     };
     sent_ += take_written(unsent());
-    if (unsent() == 0) {
-        output_.clear();
-        sent_ = 0;
-    }
+    if (unsent() == 0) drop_sent();
     output_.reserve(output_.size() + size - written);
     for (const auto piece : std::span(pieces).subspan(1)) output_ += piece.substr(take_written(piece.size()));
 }
@@ -326,6 +333,17 @@ void Stream::abort() {
 void Stream::trim() {
     if (input_.empty()) input_.shrink_to_fit();
     if (output_.empty()) output_.shrink_to_fit();
+    release_slack();
+}
+
+void Stream::release_slack() {
+    static const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+    for (auto* const buffer : {&input_, &output_}) {
+        auto slack = buffer->capacity() - buffer->size();
+        if (slack <= kept_capacity) continue;
+        void* start = buffer->data() + buffer->size() + 1;
+        if (std::align(page, page, start, --slack) != nullptr) madvise(start, slack / page * page, MADV_DONTNEED);
+    }
 }
 
 bool Stream::is_handshaking() const {

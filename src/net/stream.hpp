@@ -89,6 +89,8 @@ public:
     void abort();
     /// Frees the buffers that are empty.
     void trim();
+    /// Gives back the pages that large buffers have beyond their contents, which `weight` does not count.
+    void release_slack();
     /// Ignores further input, sends what is left and then calls `on_closed`.
     void finish();
 
@@ -99,6 +101,7 @@ public:
 private:
     class Pump;
     void plan_flush();
+    void drop_sent();
 
     std::string input_;
     std::size_t consumed_ = 0;

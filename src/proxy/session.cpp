@@ -209,7 +209,7 @@ void Session::on_progress() {
     }
     if (!is_stalled_ && replies.empty()) replies.end_burst();
     if (can_resume()) {
-        is_stalled_ = false;
+        is_stalled_ = is_stuck_ = false;
         stream_.release();
     }
     if ((life_ == Life::open && !is_draining_) || std::exchange(check_planned_, true)) return;

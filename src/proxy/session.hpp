@@ -48,6 +48,7 @@ private:
     // These are in session_limits.cpp.
     [[nodiscard]] bool is_stranger() const;
     [[nodiscard]] std::size_t read_ahead() const;
+    [[nodiscard]] bool has_what_others_need() const;
     [[nodiscard]] bool is_in_the_way() const;
     [[nodiscard]] bool can_resume() const;
     /// Answers the command if it has too many keys.
@@ -67,6 +68,8 @@ private:
     bool check_planned_ = false;
     /// Bytes have come or gone since the last tick.
     bool has_stirred_ = true;
+    /// Held back, it does not read either: it may be one that writes a whole pipeline first.
+    bool is_stuck_ = false;
     Life life_ = Life::open;
     /// The commands since MULTI, of which something is kept until EXEC.
     std::size_t transaction_bytes_ = 0;

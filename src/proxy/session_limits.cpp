@@ -13,7 +13,12 @@ bool Session::is_stranger() const {
 }
 
 std::size_t Session::read_ahead() const {
-    return is_stranger() ? strangers_backlog : conversation_.replies.room();
+    if (is_stranger()) return strangers_backlog;
+    const auto room = conversation_.replies.room();
+    if (!is_stuck_) return room;
+    // Nothing but taking the rest of its commands gets it to read, and so to give any memory back.
+    const auto& allowance = conversation_.desk.allowance;
+    return std::max(room, std::min(stream_.buffered() + allowance.spare(), allowance.most_bytes() / 2));
 }
 
 bool Session::refuses_keys(const Call& call) {
@@ -71,15 +76,20 @@ void Session::tick(Duration elapsed) {
     const bool is_unknown = is_stranger() || stream_.is_handshaking();
     const auto unknown_for = std::exchange(unknown_for_, is_unknown ? unknown_for_ + elapsed : 0s);
     quiet_for_ = std::exchange(has_stirred_, false) ? 0s : quiet_for_ + elapsed;
+    stream_.release_slack();
     if (quiet_for_ == elapsed) {
         stream_.trim();
         if (!is_parsing_) parser_ = {};
+    }
+    if (quiet_for_ > 0s && is_stalled_ && stream_.unsent() > 0) {
+        is_stuck_ = true;
+        stream_.hold(read_ahead());
     }
 
     if (is_unknown && unknown_for >= longest_stall) {
         return cut_off(Limit::stall_timeout, "the client did not sign in within stall_timeout");
     }
-    if (quiet_for_ >= longest_stall && is_parsing_ && !is_stalled_) {
+    if (quiet_for_ >= longest_stall && is_parsing_ && !is_stalled_ && has_what_others_need()) {
         return cut_off(Limit::stall_timeout, "the rest of the request did not come within stall_timeout");
     }
     if (quiet_for_ >= longest_stall && is_in_the_way()) {
@@ -96,8 +106,11 @@ void Session::tick(Duration elapsed) {
 // A client may take as long as it likes to read, unless it is stuck, is on its way out or has memory that others need.
 bool Session::is_in_the_way() const {
     if (stream_.unsent() == 0) return false;
-    return (is_stalled_ && stream_.buffered() >= read_ahead()) || life_ != Life::open ||
-           (share_.counts() && conversation_.desk.allowance.is_tight());
+    return (is_stalled_ && stream_.buffered() >= read_ahead()) || life_ != Life::open || has_what_others_need();
+}
+
+bool Session::has_what_others_need() const {
+    return share_.counts() && conversation_.desk.allowance.is_tight();
 }
 
 void Session::cut_off(Limit limit, std::string_view words) {

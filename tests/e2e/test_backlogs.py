@@ -2,6 +2,7 @@
 import re
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from drop_in import pages, remember
 from harness import encode, eventually
+from harness.daemon import IS_SANITIZED
 from harness.shelf import Shelf
 
 MIB = 1 << 20
@@ -117,6 +119,48 @@ def test_many_clients_that_do_not_read_share_client_memory(start_daemon, redis, 
     assert reader.pipeline([["SET", "page:2", "small"], ["GET", "page:2"]]) == ["OK", b"small"]
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer has its own allocator")
+@pytest.mark.parametrize("mebibytes, clients", [(2, 200), (10, 70)])
+def test_resident_memory_follows_client_memory(start_daemon, own, mebibytes, clients):
+    """The kernel takes most of a small value, and a large one leaves each client with less than the first ones have."""
+    daemon = start_daemon(pages(), client_memory="128MiB")
+    remember(daemon, own(daemon.client()), "page:1", LARGE * mebibytes)
+    before = daemon.mebibytes()
+    hogs = [own(daemon.client()) for _ in range(clients)]
+    for group in (hogs[:3], hogs[3:]):
+        for hog in group:
+            hog.write(encode("GET", "page:1") * 100)
+        assert all(hog.has_reply(within=20) for hog in group)
+    eventually(lambda: len({daemon.counter("memory_hits") for _ in range(3)}) == 1 and backlog(daemon) <= 128 * MIB)
+    assert daemon.mebibytes("VmHWM") - before < 128 * 1.5
+    for hog in hogs[:-1]:
+        hog.close()
+    eventually(lambda: daemon.mebibytes() - before < 48)
+
+
+@pytest.mark.parametrize("clients, pairs", [(1, 200), (5, 90)])
+def test_a_pipeline_that_is_written_before_any_of_it_is_read_gets_through(start_daemon, own, clients, pairs):
+    """Each passes the 16 MiB of replies and 16 MiB of commands at which a client is held back."""
+    daemon = start_daemon(pages(), client_memory="128MiB", stall_timeout="4s")
+    value = b"v" * (MIB // 4)
+
+    def run(client):
+        return client.pipeline([["ECHO", value]] * pairs) == [value] * pairs
+
+    with ThreadPoolExecutor(clients) as pool:
+        assert all(pool.map(run, [own(daemon.client()) for _ in range(clients)]))
+
+
+def test_an_unfinished_request_is_cut_off_only_when_others_need_its_memory(start_daemon, own):
+    daemon = start_daemon(pages(), client_memory="4MiB", stall_timeout="200ms")
+    client = own(daemon.client())
+    request = encode("SET", "page:1", b"v" * 3 * MIB)
+    client.write(request[:MIB])
+    assert not client.has_reply(within=0.6)
+    client.write(request[MIB:-1])
+    assert client.read_until_closed() == b"-ERR the rest of the request did not come within stall_timeout\r\n"
+
+
 def test_unfinished_requests_share_client_memory(start_daemon, own):
     daemon = start_daemon(pages(), client_memory="4MiB")
     first, second = own(daemon.client()), own(daemon.client())
@@ -184,6 +228,19 @@ def test_waiters_on_one_key_are_held_back_and_all_answered(start_daemon, redis, 
     assert read_exactly(herd, 7 * 20_000) == b"$1\r\nv\r\n" * 20_000
     sender.join()
     assert cut_off(daemon) == 0
+
+
+def test_a_connection_has_at_most_100_000_unanswered_commands(start_daemon, redis, own):
+    daemon = start_daemon(pages(max_wait="60s"), redis)
+    loader, herd = own(daemon.client()), own(daemon.client())
+    assert loader("GET", "page:1") is None
+    counted, rest = encode("INCR", "taken"), encode("GET", "other")
+    herd.write(encode("GET", "page:1") + rest * 99_998 + counted + rest * 100 + counted)
+    eventually(lambda: redis("GET", "taken") == b"1", timeout=60)
+    assert not herd.has_reply(within=0.3) and redis("GET", "taken") == b"1"
+    assert loader("SET", "page:1", "v") == "OK"
+    expected = b"$1\r\nv\r\n" + b"$-1\r\n" * 99_998 + b":1\r\n" + b"$-1\r\n" * 100 + b":2\r\n"
+    assert read_exactly(herd, len(expected)) == expected
 
 
 def test_a_value_too_large_for_memory_is_served_from_redis(start_daemon, redis, own):

@@ -213,6 +213,8 @@ def test_readers_of_a_key_that_nobody_sets_end_together_and_later_ones_do_not_pa
         client.send("GET", "page:never")
     replies, took = timed(lambda: [client.read() for client in clients])
     assert replies == [None] * 200 and took < 3
+    # Their max_wait ran from their reads, and the lease's from its nil. If that was slow, a read may yet wait it out.
+    assert [client("GET", "page:never") for client in clients[:2]] == [None] * 2
     parked = [daemon.counter("parked") for daemon in daemons]
     assert [client("GET", "page:never") for client in clients] == [None] * 200
     assert [daemon.counter("parked") for daemon in daemons] == parked

@@ -1,12 +1,10 @@
 """Small versions of ./dev soak's floods and connections."""
 import pytest
 
-from harness import BINARY, eventually
+from harness import eventually
+from harness.daemon import IS_SANITIZED
 from harness.shelf import Shelf
 from soak import connections, floods
-
-# A sanitizer's own memory would hide the daemon's.
-IS_SANITIZED = any(name in BINARY.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ import pytest
 
 from drop_in import pages
 from harness import Daemon, Error, encode, eventually, snowshed
+from harness.shelf import Shelf
+from harness.topologies import Cluster
 
 NO_ROOM = b"-ERR max number of clients reached\r\n"
 
@@ -111,7 +113,7 @@ def test_with_no_descriptor_left_the_daemon_refuses_rests_and_recovers(start_dae
     eventually(lambda: daemon("SET", "other", 2) == "OK" and daemon.metric("snowshed_redis_up") == 1)
 
 
-def test_strangers_and_unfinished_requests_are_cut_off_and_idle_clients_are_not(start_daemon, redis, certificates, own):
+def test_strangers_are_cut_off_and_idle_or_halting_clients_are_not(start_daemon, redis, certificates, own):
     daemon = start_daemon(pages(), redis, password="secret", stall_timeout="2s", tls_cert=certificates.certificate,
                           tls_key=certificates.key)
     unguarded = start_daemon(pages(), stall_timeout="2s", tls_cert=certificates.certificate, tls_key=certificates.key)
@@ -123,7 +125,7 @@ def test_strangers_and_unfinished_requests_are_cut_off_and_idle_clients_are_not(
     handshake, silent = own(unguarded.client()), own(unguarded.client(ca=certificates.ca))
     handshake.write(b"\x16\x03\x01")
 
-    # Being busy does not save a stranger, but it does save a request that is slow to arrive.
+    # Being busy does not save a stranger.
     stranger, sent = own(daemon.client(password=None, ca=certificates.ca)), 0
     while (reply := stranger("PING")).code == "NOAUTH":
         slow.write(b"x")
@@ -132,12 +134,15 @@ def test_strangers_and_unfinished_requests_are_cut_off_and_idle_clients_are_not(
     assert reply == "ERR the client did not sign in within stall_timeout"
     slow.write(b"x" * (1000 - sent) + b"\r\n")
     assert slow.read() == b"x" * 1000
-    assert halting.read_until_closed() == b"-ERR the rest of the request did not come within stall_timeout\r\n"
     assert handshake.read_until_closed() == b""
-    assert (refused(daemon, "stall_timeout"), refused(unguarded, "stall_timeout")) == (2, 1)
+    assert (refused(daemon, "stall_timeout"), refused(unguarded, "stall_timeout")) == (1, 1)
+    # As `redis-cli --pipe` does when its source pauses.
+    assert not halting.has_reply(within=1.5)
+    halting.write(b"e\r\n")
+    assert halting.read() == "OK"
 
     assert answers(silent)
-    assert idle.pipeline([["GET", "other"], ["PUBLISH", "news", "hi"], ["RPUSH", "jobs", "one"]]) == [None, 1, 1]
+    assert idle.pipeline([["GET", "other"], ["PUBLISH", "news", "hi"], ["RPUSH", "jobs", "one"]]) == [b"value", 1, 1]
     assert (subscriber.read()[2], blocked.read()) == (b"hi", [b"jobs", b"one"])
 
 
@@ -168,6 +173,34 @@ def test_a_request_past_rediss_limits_is_refused_as_redis_refuses_it(start_daemo
     assert refused(daemon, "request") == len(requests)
     nested = "local reply = {} for _ = 1, 200 do reply = {reply} end return reply"
     assert daemon("EVAL", nested, 0) == redis("EVAL", nested, 0)
+
+
+@pytest.mark.parametrize("in_cluster", [False, True])
+def test_a_command_too_large_for_redis_fails_no_other(start_daemon, start_redis, tmp_path, own, in_cluster):
+    redis = own(Cluster(shards=1)) if in_cluster else start_redis()
+    server = redis.primaries[0] if in_cluster else redis
+    server("CONFIG", "SET", "proto-max-bulk-len", "1mb")
+    shelf = Shelf(tmp_path / "shop.db")
+    daemon = start_daemon(shelf.origin() + shelf.rule() + pages(), redis, threads=1)
+    culprit, bystander = own(daemon.client()), own(daemon.client())
+    large = b"v" * (2 << 20)
+    for turn, command in enumerate([["SET", "other", large], ["MGET", "item:1", large], ["DEL", "item:1", large],
+                                    ["SET", "page:1", large], ["SET", "item:1", large]]):
+        # The bystander's commands are on their way while Redis gets to the large one.
+        server.freeze()
+        culprit.send(*command)
+        time.sleep(0.03)
+        bystander.write(encode("INCR", "count") + encode("SET", f"page:new:{turn}", "v", "NX"))
+        time.sleep(0.02)
+        server.thaw()
+        assert [bystander.read(), bystander.read()] == [turn + 1, "OK"], command[:2]
+        # A loaded key's write that Redis does not take ends as if it had been evicted.
+        assert isinstance(culprit.read(), Error) != (command[:2] == ["SET", "item:1"])
+    assert culprit("GET", "item:1") == b"v1"
+
+    server("CONFIG", "SET", "proto-max-bulk-len", "512mb")
+    commands = [["SET", "other", "a"], ["APPEND", "other", large], ["APPEND", "other", "b"], ["APPEND", "other", large]]
+    assert culprit.pipeline(commands) == ["OK", len(large) + 1, len(large) + 2, 2 * len(large) + 2]
 
 
 def test_a_key_too_long_for_a_rule_is_rediss_own(start_daemon, redis, own):

@@ -128,7 +128,8 @@ const std::vector<Setting<Config>>& settings_of() {
         {"client_memory", top<Size>(&Config::client_memory),
          "What those clients' waiting requests and replies may take in all, besides `memory`. At least `1MiB`."},
         {"stall_timeout", top<Period>(&Config::patience, &proxy::Patience::stall),
-         "How long a client of `listen` may take to sign in, or pause in the middle of a request."},
+         "How long a client of `listen` may take to sign in, or [stand still](limits.md#client-memory) with memory "
+         "that others need."},
         {"idle_timeout", top<Period>(&Config::patience, &proxy::Patience::idle),
          "Closes a client of `listen` that has been idle for this long, unless it is subscribed or blocked. `0` never "
          "does."},

@@ -11,6 +11,8 @@ from .paths import ROOT
 from .process import Process, free_port
 
 BINARY = Path(os.environ.get("SNOWSHED_BINARY", ROOT / "build/release/snowshed")).resolve()
+#: A sanitizer's own memory would hide the daemon's.
+IS_SANITIZED = BINARY.exists() and any(name in BINARY.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
 
 def snowshed(*arguments, env=None, timeout=60):
