@@ -316,7 +316,8 @@ void Stream::release() {
 }
 
 std::string Stream::take_input() {
-    return std::exchange(input_, {}).substr(std::exchange(consumed_, 0));
+    input_.erase(0, std::exchange(consumed_, 0));
+    return std::exchange(input_, {});
 }
 
 void Stream::discard_input() {

@@ -1,5 +1,7 @@
 #include "proxy/pin_holder.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 
 namespace snowshed::proxy {
@@ -105,7 +107,7 @@ void PinHolder::on_unasked(std::string_view frame) {
     conversation_.replies.send_after(last_answered_, frame);
     const bool can_wait = pinned_->is_idle() || pinned_->awaits_late_reply();
     const auto backlog = client_.unsent() + (conversation_.replies.is_pouring() ? conversation_.replies.weight() : 0);
-    if (backlog > most_unsent_messages && can_wait) pinned_->hold();
+    if (backlog > std::min(most_unsent_messages, conversation_.replies.room()) && can_wait) pinned_->hold();
 }
 
 void PinHolder::on_client_drained() {

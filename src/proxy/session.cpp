@@ -261,10 +261,6 @@ bool Session::on_end() {
     return true;
 }
 
-void Session::on_drained() {
-    pin_.on_client_drained();
-}
-
 void Session::on_closed(const std::string& /*reason*/) {
     is_closed_ = true;
     left_behind_ = stream_.take_input();

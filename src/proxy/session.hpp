@@ -34,7 +34,6 @@ private:
 
     std::size_t on_data(std::string_view bytes) override;
     bool on_end() override;
-    void on_drained() override;
     void on_flushed() override;
     void on_closed(const std::string& reason) override;
 

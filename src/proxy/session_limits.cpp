@@ -45,11 +45,11 @@ bool Session::can_resume() const {
 
 void Session::on_flushed() {
     has_stirred_ = true;
+    if (pin_.is_held() && stream_.unsent() == 0) pin_.on_client_drained();
     if (stream_.unsent() == 0 && (conversation_.replies.is_pouring() || can_resume())) [[unlikely]] {
         // By a timer, so that a client which reads as fast as it is written to does not keep the thread to itself.
         resume_.after(0s, [this] {
             conversation_.replies.flush();
-            pin_.on_client_drained();
             on_progress();
         });
     }

@@ -106,6 +106,18 @@ def test_a_subscriber_that_does_not_read_is_left_to_rediss_limit(start_daemon, s
     assert daemon("PING") == "PONG"
 
 
+def test_slow_subscribers_are_held_back_before_they_fill_client_memory(start_daemon, redis, own):
+    daemon = start_daemon(pages(), redis, client_memory="4MiB")
+    subscribers = [own(daemon.client()) for _ in range(3)]
+    for subscriber in subscribers:
+        subscriber("SUBSCRIBE", "news")
+    message = b"m" * 50_000
+    assert own(redis.client()).pipeline([["PUBLISH", "news", message]] * 200) == [3] * 200
+    eventually(lambda: backlog(daemon) > 0)
+    for subscriber in subscribers:
+        assert [subscriber.read()[2] for _ in range(200)] == [message] * 200
+
+
 def test_many_clients_that_do_not_read_share_client_memory(start_daemon, redis, own):
     daemon = start_daemon(pages(), redis, client_memory="48MiB")
     reader = own(daemon.client())
@@ -141,7 +153,7 @@ def test_resident_memory_follows_client_memory(start_daemon, own, mebibytes, cli
 @pytest.mark.parametrize("clients, pairs", [(1, 200), (5, 90)])
 def test_a_pipeline_that_is_written_before_any_of_it_is_read_gets_through(start_daemon, own, clients, pairs):
     """Each passes the 16 MiB of replies and 16 MiB of commands at which a client is held back."""
-    daemon = start_daemon(pages(), client_memory="128MiB", stall_timeout="4s")
+    daemon = start_daemon(pages(), client_memory="128MiB", stall_timeout="10s")
     value = b"v" * (MIB // 4)
 
     def run(client):

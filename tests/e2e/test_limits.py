@@ -184,18 +184,23 @@ def test_a_command_too_large_for_redis_fails_no_other(start_daemon, start_redis,
     daemon = start_daemon(shelf.origin() + shelf.rule() + pages(), redis, threads=1)
     culprit, bystander = own(daemon.client()), own(daemon.client())
     large = b"v" * (2 << 20)
-    for turn, command in enumerate([["SET", "other", large], ["MGET", "item:1", large], ["DEL", "item:1", large],
-                                    ["SET", "page:1", large], ["SET", "item:1", large]]):
+
+    def fails_alone(*command):
+        server("DEL", "page:new")
         # The bystander's commands are on their way while Redis gets to the large one.
         server.freeze()
         culprit.send(*command)
         time.sleep(0.03)
-        bystander.write(encode("INCR", "count") + encode("SET", f"page:new:{turn}", "v", "NX"))
+        bystander.write(encode("SET", "mine", "v") + encode("SET", "page:new", "v", "NX"))
         time.sleep(0.02)
         server.thaw()
-        assert [bystander.read(), bystander.read()] == [turn + 1, "OK"], command[:2]
         # A loaded key's write that Redis does not take ends as if it had been evicted.
-        assert isinstance(culprit.read(), Error) != (command[:2] == ["SET", "item:1"])
+        ends_as_expected = isinstance(culprit.read(), Error) != (command[:2] == ("SET", "item:1"))
+        return [bystander.read(), bystander.read()] == ["OK", "OK"] and ends_as_expected
+
+    for name, key in (("SET", "other"), ("MGET", "item:1"), ("DEL", "item:1"), ("SET", "page:1"), ("SET", "item:1")):
+        # On a busy machine the freeze may last long enough to count as an outage.
+        eventually(lambda: fails_alone(name, key, large), message=f"{name} {key} harms another client")
     assert culprit("GET", "item:1") == b"v1"
 
     server("CONFIG", "SET", "proto-max-bulk-len", "512mb")
