@@ -16,14 +16,6 @@ bool is_separator(char letter) {
     return std::string_view(":/|._-#= ").find(letter) != std::string_view::npos;
 }
 
-bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
-bool is_letter(char letter) {
-    return to_lower(letter) >= 'a' && to_lower(letter) <= 'z';
-}
-
 /// "v2" and "i18n" are names; "42", "7f" and "a90b3" are not.
 bool looks_like_id(std::string_view word) {
     return word.size() > longest_word || (!word.empty() && is_digit(word[0])) ||

@@ -18,6 +18,14 @@ namespace snowshed {
     return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
 }
 
+[[nodiscard]] constexpr bool is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+[[nodiscard]] constexpr bool is_letter(char letter) {
+    return to_lower(letter) >= 'a' && to_lower(letter) <= 'z';
+}
+
 /// Compares ASCII text without regard to case.
 [[nodiscard]] constexpr bool same_word(std::string_view left, std::string_view right) {
     if (left.size() != right.size()) return false;

@@ -21,6 +21,13 @@ enum class Link : std::uint8_t {
     down,
 };
 
+/// How a key's primary stands.
+struct Reach {
+    Link link = Link::down;
+    /// The present contact; while the link is down, the lost one; 0 if there has been none.
+    ContactId contact = 0;
+};
+
 struct NewContact {
     ContactId id = 0;
     /// The primary's place in the deployment: empty for standalone and Sentinel, its address in a Cluster.

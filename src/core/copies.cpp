@@ -13,6 +13,12 @@ Answer answer_from(const Copy& copy, Outcome outcome) {
             .fresh_until = copy.validity.fresh_until};
 }
 
+Answer fallback_or(const Rule& rule, Outcome error, const std::string& cause) {
+    const auto& fallback = rule.options.fallback;
+    return {.outcome = fallback ? Outcome::fallback : error,
+            .bytes = std::make_shared<const std::string>(fallback.value_or(cause))};
+}
+
 Answer Hit::answer() const {
     return answer_from(entry->copy(), outcome);
 }
@@ -136,9 +142,7 @@ void Copies::tick() {
 }
 
 void Copies::forget_prefix(KeyView prefix) {
-    forget_if([&](const Entry& entry) {
-        return rules_[entry.rule()].db == prefix.db && entry.key().starts_with(prefix.name);
-    });
+    forget_if([&](const Entry& entry) { return KeyView{rules_[entry.rule()].db, entry.key()}.starts_with(prefix); });
 }
 
 void Copies::forget_disowned(std::span<const Rule* const> before) {

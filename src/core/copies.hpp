@@ -106,6 +106,8 @@ private:
 };
 
 [[nodiscard]] Answer answer_from(const Copy& copy, Outcome outcome);
+/// For a read that can get no value: the rule's fallback if it has one, or else this error.
+[[nodiscard]] Answer fallback_or(const Rule& rule, Outcome error, const std::string& cause);
 /// Counts the outcomes that are worth an operator's attention.
 void count_outcome(const Rule& rule, Outcome outcome);
 void count_staleness(const Rule& rule, Duration past_ttl);

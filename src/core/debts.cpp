@@ -34,7 +34,7 @@ void Debts::restore(const Journal::Opening& opening) {
     context_.copies.trust().lose(unmet_);
     for (const auto& [name, value] : opening.notes) {
         if (name.starts_with(history_note)) histories_[name.substr(history_note.size())] = value;
-        if (name == "node") sweeps_.name_node(value);
+        if (name == Journal::node_note) sweeps_.name_node(value);
     }
     for (const auto& record : opening.owed) {
         owe(record, false);
@@ -43,7 +43,7 @@ void Debts::restore(const Journal::Opening& opening) {
     if (!opening.owed.empty()) log::info("the log holds {} deletes that Redis has yet to confirm", opening.owed.size());
 }
 
-Debts::Reach Debts::reach(KeyView key) const {
+Debts::Way Debts::way_to(KeyView key) const {
     if (context_.store == nullptr) return {Access::local, memory_only};
     const auto [link, contact] = context_.store->reach(key.name);
     if (link == Link::down) return {Access::local, contact != 0 ? contact : unmet_};
@@ -60,9 +60,7 @@ Debts::Reach Debts::reach(KeyView key) const {
 }
 
 bool Debts::covers(KeyView key) const {
-    const auto has_key = [&](const auto& each) {
-        return each.first.db == key.db && key.name.starts_with(each.first.name);
-    };
+    const auto has_key = [&](const auto& each) { return key.starts_with(each.first.view()); };
     return any() && (keys_.contains(key) || std::ranges::any_of(prefixes_, has_key) ||
                      replays_.contains(context_.store->reach(key.name).contact));
 }
@@ -148,7 +146,7 @@ void Debts::collapse_largest() {
     }
     boost::unordered::erase_if(keys_, [&](const auto& each) {
         const auto& record = each.second->record;
-        if (record.key.db != prefix.key.db || !record.key.name.starts_with(prefix.key.name)) return false;
+        if (!record.key.view().starts_with(prefix.key.view())) return false;
         prefix.owed = prefix.owed || record.owed;
         prefix.keep_until = std::max(prefix.keep_until, record.keep_until);
         owed_bytes_ -= cost_of_owing(record);

@@ -26,7 +26,8 @@ enum class Access : std::uint8_t {
 
 class Debts {
 public:
-    struct Reach {
+    /// How Redis may be used for a key, with its debts taken into account.
+    struct Way {
         Access access = Access::local;
         ContactId contact = 0;
     };
@@ -37,7 +38,8 @@ public:
 
     void restore(const Journal::Opening& opening);
 
-    [[nodiscard]] Reach reach(KeyView key) const;
+    [[nodiscard]] Way way_to(KeyView key) const;
+    [[nodiscard]] bool is_shared(KeyView key) const { return way_to(key).access == Access::shared; }
     /// From any thread: whether Redis may hold something that has been deleted.
     [[nodiscard]] bool any() const { return any_.load(); }
     [[nodiscard]] std::size_t size() const { return keys_.size() + prefixes_.size(); }

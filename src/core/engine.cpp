@@ -111,7 +111,7 @@ void Engine::close(const std::string& cause) {
 
 void Engine::tick() {
     parts_->context.copies.tick();
-    parts_->grants.sweep();
+    parts_->grants.forget_old();
     parts_->ticker.after(250ms, [this] { tick(); });
 }
 

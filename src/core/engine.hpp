@@ -80,7 +80,6 @@ public:
         const auto late = now_or_later();
         return with_refresh_begun(copies_.recall(index().find(rule, part, key_hash), key_hash, late, false));
     }
-    [[nodiscard]] Hit recall(const Pin& pin, KeyView key) { return recall(pin, key.name, hash(key), now_or_later()); }
 
     /// For a key that `recall` could not answer. A drop-in key that is absent ends as `missing`: see `ask_all`.
     void read(const Rule& rule, std::string key, Callback<Answer> done);
@@ -117,7 +116,7 @@ public:
     void observe(const Rule& rule, std::string_view key, bool is_write);
 
     /// After a write that went straight to Redis. Calls back once no reader here can get what it replaced.
-    void settle(std::vector<Touch> touches, Sweep sweep, bool is_confirmed, std::shared_ptr<Client> client,
+    void settle(std::vector<Touch> touches, SideEffects side_effects, bool is_confirmed, std::shared_ptr<Client> client,
                 Callback<Expected<void>> done);
     /// Whether Redis may hold something that has been deleted. If so, ask `check_paid` before going straight to it.
     [[nodiscard]] bool has_debts() const;

@@ -161,12 +161,12 @@ void Engine::observe(const Rule& rule, std::string_view key, bool is_write) {
     });
 }
 
-void Engine::settle(std::vector<Touch> touches, Sweep sweep, bool is_confirmed, std::shared_ptr<Client> client,
-                    Callback<Expected<void>> done) {
-    post([this, touches = std::move(touches), sweep = std::move(sweep), is_confirmed, client = std::move(client),
-          done = std::move(done)]() mutable {
-        if (client && (sweep.emptied_all || !sweep.emptied.empty())) parts_->grants.forget_grants_of(*client);
-        parts_->writes.settle(touches, sweep, is_confirmed, client.get(), std::move(done));
+void Engine::settle(std::vector<Touch> touches, SideEffects side_effects, bool is_confirmed,
+                    std::shared_ptr<Client> client, Callback<Expected<void>> done) {
+    post([this, touches = std::move(touches), side_effects = std::move(side_effects), is_confirmed,
+          client = std::move(client), done = std::move(done)]() mutable {
+        if (client && side_effects.empties()) parts_->grants.forget_grants_of(*client);
+        parts_->writes.settle(touches, side_effects, is_confirmed, client.get(), std::move(done));
     });
 }
 

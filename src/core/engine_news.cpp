@@ -10,7 +10,7 @@ void Engine::on_contact(const NewContact& contact) {
     if (parts_->newest_contact - contact.id > half_way) on_flushed();
     parts_->newest_contact = contact.id;
     parts_->context.copies.on_contact(contact);
-    parts_->context.filters.lose_all(true);
+    parts_->context.filters.lose_all();
     if (!parts_->debts.knows_history(contact) && parts_->needs.warming) parts_->needs.warming(contact.history);
     parts_->debts.on_contact(contact);
     parts_->flights.wake_all();
@@ -74,7 +74,7 @@ void Engine::on_pushed(KeyView key, bool is_companion) {
     const auto& rule = rules_[entry->rule()];
     // A value written straight to Redis leaves the row's mark in place, to be believed again once the value is gone.
     const bool was_missing = entry->has(Entry::missing) && !is_companion;
-    if (was_missing && parts_->debts.reach(key).access == Access::shared) parts_->context.store->retract_missing(key);
+    if (was_missing && parts_->debts.is_shared(key)) parts_->context.store->retract_missing(key);
     const auto born = entry->has(Entry::awaits_echo) ? std::optional(entry->born()) : std::nullopt;
     copies.erase(*entry);
     if (born) parts_->flights.verify(rule, std::string(key.name), *born);

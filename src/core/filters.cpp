@@ -54,21 +54,21 @@ void Filters::note_change(KeyView key, std::uint64_t hash) {
     }
 }
 
-void Filters::lose(KeyView prefix, bool can_rebuild) {
+void Filters::lose(KeyView prefix) {
     for (auto& [index, state] : states_) {
-        if (state.rule->overlaps(prefix)) lose(state, can_rebuild);
+        if (state.rule->overlaps(prefix)) lose(state);
     }
 }
 
-void Filters::lose_all(bool can_rebuild) {
-    for (auto& [index, state] : states_) lose(state, can_rebuild);
+void Filters::lose_all() {
+    for (auto& [index, state] : states_) lose(state);
 }
 
-void Filters::lose(State& state, bool can_rebuild) {
+void Filters::lose(State& state) {
     state.filter.reset();
     state.building = 0;
     state.changed_while_building = {};
-    if (can_rebuild) want(state);
+    want(state);
 }
 
 void Filters::want(State& state) {

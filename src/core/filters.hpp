@@ -38,8 +38,8 @@ public:
 
     void note_change(KeyView key, std::uint64_t hash);
     /// Changes under the prefix may have gone unheard.
-    void lose(KeyView prefix, bool can_rebuild);
-    void lose_all(bool can_rebuild);
+    void lose(KeyView prefix);
+    void lose_all();
 
     [[nodiscard]] bool is_in_force(const Rule& rule, Time now) const;
     [[nodiscard]] bool rules_out(const Rule& rule, std::uint64_t hash, Time now) const;
@@ -54,7 +54,7 @@ private:
         bool is_wanted = false;
     };
 
-    void lose(State& state, bool can_rebuild);
+    void lose(State& state);
     void want(State& state);
 
     std::map<std::uint16_t, State> states_;

@@ -47,10 +47,7 @@ std::optional<Answer> Flights::last_resort(Flight& flight) {
 void Flights::give_up(Flight& flight, Arrival through, Outcome outcome, const std::string& cause) {
     if (flight.waiters.empty()) return;
     if (const auto stale = last_resort(flight)) return answer(flight, through, *stale);
-    const auto& fallback = flight.rule->options.fallback;
-    answer(flight, through,
-           {.outcome = fallback ? Outcome::fallback : outcome,
-            .bytes = std::make_shared<const std::string>(fallback.value_or(cause))});
+    answer(flight, through, fallback_or(*flight.rule, outcome, cause));
 }
 
 void Flights::watch_deadline(Flight& flight) {

@@ -22,7 +22,7 @@ Arrival last_served(const Flight& flight, const Attempt& attempt, Time runs_out)
 void Flights::look(Flight& flight) {
     const auto keep_alive = flight.shared_from_this();
     const auto& rule = *flight.rule;
-    const auto [access, contact] = debts_.reach(flight.view());
+    const auto [access, contact] = debts_.way_to(flight.view());
     flight.worth_looking = false;
     if (answer_from_memory(flight) && !flight.refreshing) return advance(flight);
     if (access == Access::settling) {

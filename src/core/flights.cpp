@@ -45,7 +45,7 @@ bool Flights::is_ruled_out(KeyView key, const Rule& rule) const {
     const auto now = context_.scheduler.now();
     // While the key's primary is out of reach, its inserts go unheard.
     return context_.filters.rules_out(rule, context_.hasher(key), now) &&
-           context_.copies.trust().is_confirmed(debts_.reach(key).contact, now) &&
+           context_.copies.trust().is_confirmed(debts_.way_to(key).contact, now) &&
            (context_.store == nullptr || !debts_.covers(key));
 }
 
@@ -60,11 +60,9 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
         const auto next = std::make_shared<Waiter>(std::move(waiter));
         const auto patience = std::make_shared<Timer>(context_.scheduler);
         patience->after(rule.max_wait, [&rule, next] {
-            const auto& fallback = rule.options.fallback;
-            rule.counters.add(fallback ? Counter::fallback : Counter::timeout);
-            next->done({.outcome = fallback ? Outcome::fallback : Outcome::timeout,
-                        .bytes = std::make_shared<const std::string>(
-                            fallback.value_or("a load from before the reload has not ended"))});
+            const auto answer = fallback_or(rule, Outcome::timeout, "a load from before the reload has not ended");
+            count_outcome(rule, answer.outcome);
+            next->done(answer);
         });
         flight.on_end.emplace_back([this, &rule, next, patience](const Flight& ended) {
             if (!patience->pending()) return;
@@ -117,7 +115,7 @@ void Flights::warm(const Rule& rule, std::string key, bool into_memory, std::fun
     flight.on_end.push_back(std::move(on_end));
     if (!is_new) return;
     flight.refreshing = true;
-    flight.passes_memory_by = !into_memory && debts_.reach(flight.view()).access == Access::shared;
+    flight.passes_memory_by = !into_memory && debts_.is_shared(flight.view());
     // The claim looks too.
     flight.passes_memory_by ? enqueue(flight) : advance(flight);
 }
@@ -150,7 +148,7 @@ void Flights::overtake(KeyView key) {
 
 void Flights::overtake_prefix(KeyView prefix) {
     for_each([&](Flight& flight) {
-        if (flight.rule->db == prefix.db && flight.key.starts_with(prefix.name)) overtake(flight.view());
+        if (flight.view().starts_with(prefix)) overtake(flight.view());
     });
 }
 

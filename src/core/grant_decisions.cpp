@@ -60,16 +60,16 @@ void Grants::step(Vacancy& vacancy) {
     }
     if (!is_out_of_time(vacancy.rule, vacancy.askers, now)) {
         if (std::exchange(vacancy.must_look, false)) return look(vacancy);
-        if (debts_.reach(vacancy.view()).access == Access::settling) {
+        if (debts_.way_to(vacancy.view()).access == Access::settling) {
             return vacancy.wake.after(5ms, [this, &vacancy] { step(vacancy); });
         }
     }
 
-    end_spell_if_over(vacancy, now);
+    turn_hollow_if_due(vacancy, now);
     auto offer = offer_without_waiting(vacancy, now);
     if (offer.askers.empty() && !vacancy.askers.empty() && now >= vacancy.hollow_until)
         offer = offer_lease(vacancy, now);
-    if (!offer.askers.empty()) return make(vacancy, std::move(offer));
+    if (!offer.askers.empty()) return make_offer(vacancy, std::move(offer));
     park(vacancy, now);
 }
 
@@ -108,7 +108,7 @@ void Grants::look(Vacancy& vacancy) {
     flights_.read(vacancy.rule, vacancy.key, {.done = {&context_.scheduler, lifetime_.guard(on_looked)}});
 }
 
-void Grants::end_spell_if_over(Vacancy& vacancy, Time now) const {
+void Grants::turn_hollow_if_due(Vacancy& vacancy, Time now) const {
     if (!vacancy.unfilled_since) return;
     const auto ends = *vacancy.unfilled_since + lease_lasts(vacancy.rule);
     if (now < ends) return;
@@ -157,12 +157,7 @@ Grants::Offer Grants::offer_without_waiting(Vacancy& vacancy, Time now) {
         const auto cause = fmt::format("{} within max_wait ({}ms) for origin {}",
                                        behind_fill ? "no fill came" : "the budget had no room", rule.max_wait.count(),
                                        context_.budgets[*rule.origin].name());
-        const auto& fallback = rule.options.fallback;
-        answer(rule, refused,
-               {.outcome = fallback      ? Outcome::fallback
-                           : behind_fill ? Outcome::timeout
-                                         : Outcome::shed,
-                .bytes = std::make_shared<const std::string>(fallback.value_or(cause))});
+        answer(rule, refused, fallback_or(rule, behind_fill ? Outcome::timeout : Outcome::shed, cause));
     }
     return offer;
 }
@@ -215,11 +210,10 @@ void Grants::park(Vacancy& vacancy, Time now) {
     vacancy.wake.at(next, [this, &vacancy] { step(vacancy); });
 }
 
-void Grants::make(Vacancy& vacancy, Offer offer) {
+void Grants::make_offer(Vacancy& vacancy, Offer offer) {
     offer.nils.count = static_cast<unsigned>(offer.askers.size());
     vacancy.must_ask = false;
-    if (debts_.reach(vacancy.view()).access != Access::shared ||
-        is_out_of_time(vacancy.rule, offer.askers, context_.scheduler.now())) {
+    if (!debts_.is_shared(vacancy.view()) || is_out_of_time(vacancy.rule, offer.askers, context_.scheduler.now())) {
         return on_offer_answered(vacancy, offer, fail(Fault::redis, ""));
     }
     const auto made = std::make_shared<Offer>(std::move(offer));
@@ -273,7 +267,7 @@ void Grants::on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<St
 void Grants::hand_out(Vacancy& vacancy, Offer& offer, Millis recorded_at) {
     const auto& rule = vacancy.rule;
     const auto now = context_.scheduler.now();
-    const auto contact = debts_.reach(vacancy.view()).contact;
+    const auto contact = debts_.way_to(vacancy.view()).contact;
     const bool is_early = offer.nils.early_within.has_value();
     if (!offer.is_lease) {
         vacancy.hollow_until = now + hollow_lasts;

@@ -72,7 +72,7 @@ void Grants::describe(KeyView key, Explanation& explanation) {
     explanation.waiting_reads += vacancy->askers.size();
 }
 
-void Grants::sweep() {
+void Grants::forget_old() {
     const auto now = context_.scheduler.now();
     while (!by_age_.empty()) {
         const auto before = by_age_.size();
@@ -108,7 +108,7 @@ void Grants::ask_early(const Rule& rule, std::string key, std::shared_ptr<Reques
         done(answer.outcome == Outcome::missing);
     };
     offer.askers.push_back({std::move(request), {.call = tell}});
-    make(find_or_make(rule, std::move(key)), std::move(offer));
+    make_offer(find_or_make(rule, std::move(key)), std::move(offer));
 }
 
 Grants::Fill Grants::begin_fill(KeyView key, const Client* client) {
@@ -123,7 +123,7 @@ Grants::Fill Grants::begin_fill(KeyView key, const Client* client) {
         fill.ends_grant = true;
         fill.nil_at = grant->recorded_at;
         // Since an earlier contact, Redis may have gone back to a snapshot that has the nil and lacks the delete.
-        const bool is_of_old_contact = grant->contact != debts_.reach(key).contact;
+        const bool is_of_old_contact = grant->contact != debts_.way_to(key).contact;
         if (grant->is_disturbed && (grant->recorded_at == 0ms || is_of_old_contact)) fill.doubt = Store::Doubt::spoiled;
         fill.is_tainted = fill.is_tainted || grant->is_disturbed || is_of_old_contact;
         fill.ends_early_nil = grant->is_early && grant->client.get() == client;
@@ -146,9 +146,7 @@ void Grants::confirm_delete(KeyView key) {
 void Grants::on_changed(KeyView key) {
     auto* const vacancy = find(key);
     if (vacancy == nullptr) return;
-    vacancy->lease.reset();
-    vacancy->unfilled_since.reset();
-    vacancy->hollow_until = {};
+    vacancy->start_afresh();
     vacancy->must_look = !vacancy->askers.empty() || vacancy->is_busy;
     vacancy->must_look ? plan_step(*vacancy) : drop_if_idle(*vacancy);
 }
@@ -177,7 +175,7 @@ void Grants::abandon(Grant& grant) {
     auto& vacancy = grant.vacancy;
     if (!vacancy.lease || vacancy.lease->last_nil != grant.at || !grant.is_lease) return;
     vacancy.lease.reset();
-    if (debts_.reach(vacancy.view()).access == Access::shared) {
+    if (debts_.is_shared(vacancy.view())) {
         context_.store->abandon(vacancy.view(), to_millis(context_.scheduler.now() - grant.at));
     }
     plan_step(vacancy);
@@ -191,14 +189,10 @@ void Grants::forget_grants_of(Client& client) {
 
 void Grants::on_cleared(KeyView prefix) {
     for (const auto& [key, vacancy] : vacancies_) {
-        if (key.db != prefix.db || !key.name.starts_with(prefix.name)) continue;
+        if (!key.starts_with(prefix)) continue;
         std::erase_if(vacancy->grants, [](const auto& grant) { return grant->client->has_left.load(); });
         vacancy->taint_grants(Vacancy::Taint::known_only_here);
-        if (vacancy->grants.empty()) {
-            vacancy->lease.reset();
-            vacancy->unfilled_since.reset();
-            vacancy->hollow_until = {};
-        }
+        if (vacancy->grants.empty()) vacancy->start_afresh();
     }
 }
 

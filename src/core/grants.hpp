@@ -49,7 +49,8 @@ public:
     void on_contact();
 
     void describe(KeyView key, Explanation& explanation);
-    void sweep();
+    /// A few times a second.
+    void forget_old();
     void close(const std::string& cause);
 
 private:
@@ -80,12 +81,13 @@ private:
     static void begin_wait(Vacancy& vacancy, Task if_late);
     static void limit_wait(Vacancy& vacancy, const Request& request);
     void look(Vacancy& vacancy);
-    void end_spell_if_over(Vacancy& vacancy, Time now) const;
+    /// A key whose nils have gone unfilled for a whole lease becomes hollow: see `Vacancy::hollow_until`.
+    void turn_hollow_if_due(Vacancy& vacancy, Time now) const;
     [[nodiscard]] bool is_stuck(const Vacancy& vacancy, const Client& client, Time now) const;
     [[nodiscard]] Offer offer_without_waiting(Vacancy& vacancy, Time now);
     [[nodiscard]] Offer offer_lease(Vacancy& vacancy, Time now);
     void park(Vacancy& vacancy, Time now);
-    void make(Vacancy& vacancy, Offer offer);
+    void make_offer(Vacancy& vacancy, Offer offer);
     void on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<Store::Found>& found);
     void hand_out(Vacancy& vacancy, Offer& offer, Millis recorded_at);
     void abandon(Grant& grant);

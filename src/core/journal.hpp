@@ -44,6 +44,9 @@ public:
         std::map<std::string, std::string> notes;
     };
 
+    /// The note that holds the node's name, which is random and outlasts a restart.
+    static constexpr auto node_note = "node";
+
     virtual ~Journal() = default;
 
     [[nodiscard]] virtual Opening take_opening() = 0;

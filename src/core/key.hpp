@@ -14,6 +14,7 @@ struct KeyView {
     Database db = 0;
     std::string_view name;
 
+    [[nodiscard]] bool starts_with(KeyView prefix) const { return db == prefix.db && name.starts_with(prefix.name); }
     bool operator==(const KeyView&) const = default;
 };
 

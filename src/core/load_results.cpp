@@ -38,7 +38,7 @@ void Loads::conclude(Flight& flight, Loaded loaded) {
             std::max(attempt.began_after, flight.arrived_by(attempt.began + Trust::confirmation_lasts));
         deliver(flight, copy, attempt.key_pushes > 0 ? attempt.began_after : std::min(attempt.overtaken_after, unaware),
                 true);
-    } else if (flight.lease == 0 || debts_.reach(flight.view()).access != Access::shared) {
+    } else if (flight.lease == 0 || !debts_.is_shared(flight.view())) {
         keep_locally(flight, copy);
     } else if (attempt.key_pushes == 0) {
         store(flight, copy);
@@ -48,7 +48,7 @@ void Loads::conclude(Flight& flight, Loaded loaded) {
             const bool is_unsure = !found || found->time.value_or(for_ever) < Trust::confirmation_lasts;
             context_.store->sync(lifetime_.guard([this, kept, copy, is_unsure] {
                 const bool is_unwritten = !is_unsure && kept->load.key_pushes == 1 && !kept->load.is_overtaken();
-                if (is_unwritten && kept->lease != 0 && debts_.reach(kept->view()).access == Access::shared) {
+                if (is_unwritten && kept->lease != 0 && debts_.is_shared(kept->view())) {
                     return store(*kept, copy);
                 }
                 release(*kept, Kind::released);
@@ -131,7 +131,7 @@ void Loads::fail(Flight& flight, Outcome outcome, const std::string& cause) {
 
 void Loads::release(Flight& flight, Kind kind) {
     const auto token = std::exchange(flight.lease, 0);
-    if (token == 0 || debts_.reach(flight.view()).access != Access::shared) return;
+    if (token == 0 || !debts_.is_shared(flight.view())) return;
     context_.store->conclude(flight.view(), {.token = token, .kind = kind, .lasts = Flights::back_off},
                              [](const Expected<bool>&) {});
 }

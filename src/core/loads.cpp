@@ -80,7 +80,7 @@ void Loads::launch(const std::vector<Ticket*>& tickets, std::shared_ptr<Permit> 
 
 void Loads::claim(Batch& batch, const std::shared_ptr<Flight>& flight) {
     const auto& rule = batch.rule;
-    const auto [access, contact] = debts_.reach(flight->view());
+    const auto [access, contact] = debts_.way_to(flight->view());
     flight->phase = Flight::Phase::loading;
     flight->load = flights_.begin_attempt(contact);
     flight->group = 0;
@@ -138,7 +138,7 @@ void Loads::on_claims_made(Batch& batch) {
 
 void Loads::renew_leases(Batch& batch) {
     for (const auto& flight : batch.flights) {
-        if (flight->lease == 0 || debts_.reach(flight->view()).access != Access::shared) continue;
+        if (flight->lease == 0 || !debts_.is_shared(flight->view())) continue;
         // After another's push the lease may be gone, and then there is no echo to allow for.
         if (flight->load.companion_pushes <= 0) --flight->load.companion_pushes;
         context_.store->renew(flight->view(), flight->lease, lease_lasts);

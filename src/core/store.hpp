@@ -25,11 +25,6 @@ public:
     /// How long a delete leaves its mark, and the longest that a nil handed out is remembered.
     static constexpr Millis mark_lasts = 40s;
 
-    struct Reach {
-        Link link = Link::down;
-        ContactId contact = 0;
-    };
-
     struct Found {
         enum class State : std::uint8_t {
             value,

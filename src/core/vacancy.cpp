@@ -14,6 +14,12 @@ void Vacancy::forget_old_grants(Time now) {
     if (grants.empty()) has_unrecorded = false;
 }
 
+void Vacancy::start_afresh() {
+    lease.reset();
+    unfilled_since.reset();
+    hollow_until = {};
+}
+
 bool Vacancy::end_wait(unsigned wait) {
     if (wait != waits) return false;
     ++waits;

@@ -74,6 +74,8 @@ struct Vacancy : std::enable_shared_from_this<Vacancy> {
 
     /// Forgets the nils whose fills are no longer expected.
     void forget_old_grants(Time now);
+    /// The next read gets a nil as if it were the first.
+    void start_afresh();
     /// False if that wait has been given up.
     bool end_wait(unsigned wait);
     void disturb_grants();

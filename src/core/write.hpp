@@ -47,12 +47,14 @@ struct Touch {
 };
 
 /// What else such a command may have done.
-struct Sweep {
+struct SideEffects {
     /// It may have changed keys that it did not name.
     bool is_opaque = false;
     /// It emptied or swapped these databases.
     std::vector<Database> emptied{};
     bool emptied_all = false;
+
+    [[nodiscard]] bool empties() const { return emptied_all || !emptied.empty(); }
 };
 
 }  // namespace snowshed

@@ -17,7 +17,7 @@ void Writes::write(Write write, Done done) {
     const auto job = std::make_shared<Job>(Job{std::move(write), std::move(done)});
     const auto key = job->key();
     const auto& rule = *job->write.rule;
-    const auto reach = debts_.reach(key);
+    const auto way = debts_.way_to(key);
     const auto link = context_.store != nullptr ? context_.store->reach(key.name).link : Link::down;
     const bool is_delete = !job->write.value;
     if (is_delete) {
@@ -40,7 +40,7 @@ void Writes::write(Write write, Done done) {
     const bool had_value = job->write.only_if_absent && link == Link::up ? false : forget(key);
     // A Redis that is out of memory still deletes.
     if (link == Link::up || (link == Link::read_only && is_delete)) return send(job, had_value);
-    write_without_store(*job, reach, had_value);
+    write_without_store(*job, way, had_value);
 }
 
 void Writes::shape_ttl(Write& write, bool is_fill) {
@@ -60,7 +60,7 @@ bool Writes::is_present(KeyView key) {
     return entry != nullptr && !entry->has(Entry::missing) && context_.scheduler.now() < entry->validity().fresh_until;
 }
 
-void Writes::write_without_store(Job& job, Debts::Reach reach, bool had_value) {
+void Writes::write_without_store(Job& job, Debts::Way way, bool had_value) {
     const auto& write = job.write;
     const auto& rule = *write.rule;
     const auto now = context_.scheduler.now();
@@ -70,14 +70,14 @@ void Writes::write_without_store(Job& job, Debts::Reach reach, bool had_value) {
         const auto life = std::min(write.ttl ? *write.ttl - start : for_ever, for_ever) - rule.window;
         const Copy copy{std::make_shared<const std::string>(*write.value),
                         now,
-                        {now + life, reach.contact, context_.store != nullptr}};
+                        {now + life, way.contact, context_.store != nullptr}};
         context_.copies.keep(rule, write.key, copy, context_.refresh_lead(rule, life));
     }
     if (write.value) grants_.on_changed(job.key());
 
     const Written written{.took_effect = write.value || had_value, .was_fill = job.fill.ends_grant};
     // Redis has just said that it lacks this key, so there is nothing there to delete.
-    const bool fills_known_gap = reach.access == Access::read_only && job.fill.ends_grant && !had_value;
+    const bool fills_known_gap = way.access == Access::read_only && job.fill.ends_grant && !had_value;
     context_.store == nullptr || fills_known_gap ? job.done(written) : owe(job, written);
     reload(job);
 }
@@ -144,8 +144,8 @@ void Writes::owe(Job& job, const Written& written) {
     debts_.record(debts_.single(*job.write.rule, job.write.key, true, {}), job.fill.ends_grant, on_logged);
 }
 
-void Writes::settle(const std::vector<Touch>& touches, const Sweep& sweep, bool is_confirmed, const Client* client,
-                    Callback<Expected<void>> done) {
+void Writes::settle(const std::vector<Touch>& touches, const SideEffects& side_effects, bool is_confirmed,
+                    const Client* client, Callback<Expected<void>> done) {
     const Joint joint(std::move(done));
     for (const auto& [rule, name, kind] : touches) {
         const KeyView key{rule->db, name};
@@ -165,18 +165,19 @@ void Writes::settle(const std::vector<Touch>& touches, const Sweep& sweep, bool 
         rule->counters.add(is_spoiled ? Counter::fills_dropped : Counter::invalidations);
         debts_.record(debts_.single(*rule, name, !is_confirmed || is_spoiled, {}), false, joint.part());
     }
-    if (sweep.emptied_all || !sweep.emptied.empty()) {
-        empty(sweep, is_confirmed, joint);
-    } else if (sweep.is_opaque) {
+    if (side_effects.empties()) {
+        empty(side_effects, is_confirmed, joint);
+    } else if (side_effects.is_opaque) {
         context_.store->sync([part = joint.part()] { part(Expected<void>()); });
     }
     joint.close();
 }
 
-void Writes::empty(const Sweep& sweep, bool is_confirmed, const Joint& joint) {
+void Writes::empty(const SideEffects& side_effects, bool is_confirmed, const Joint& joint) {
     std::vector<Database> databases;
     for (const auto& rule : context_.rules.all()) {
-        if (rule->observe || (!sweep.emptied_all && std::ranges::count(sweep.emptied, rule->db) == 0)) continue;
+        if (rule->observe || (!side_effects.emptied_all && std::ranges::count(side_effects.emptied, rule->db) == 0))
+            continue;
         debts_.record(debts_.whole({rule->db, rule->pattern.prefix()}, !is_confirmed), false, joint.part());
         if (std::ranges::count(databases, rule->db) == 0) databases.push_back(rule->db);
     }
@@ -193,7 +194,7 @@ void Writes::forget_prefix(KeyView prefix) {
     flights_.overtake_prefix(prefix);
     context_.copies.forget_prefix(prefix);
     grants_.on_cleared(prefix);
-    context_.filters.lose(prefix, true);
+    context_.filters.lose(prefix);
 }
 
 void Writes::invalidate_prefix(const Key& prefix, Done done) {

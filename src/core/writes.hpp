@@ -22,8 +22,8 @@ public:
 
     void write(Write write, Done done);
     /// After a command that went straight to Redis, and that Redis answered if `is_confirmed`.
-    void settle(const std::vector<Touch>& touches, const Sweep& sweep, bool is_confirmed, const Client* client,
-                Callback<Expected<void>> done);
+    void settle(const std::vector<Touch>& touches, const SideEffects& side_effects, bool is_confirmed,
+                const Client* client, Callback<Expected<void>> done);
     /// Deletes every rule's key under the prefix. This node's reads of them bypass Redis until that is done.
     void invalidate_prefix(const Key& prefix, Done done);
     /// This node's part of that, which a signal asks of every node.
@@ -41,13 +41,13 @@ private:
     bool forget(KeyView key);
     void shape_ttl(Write& write, bool is_fill);
     [[nodiscard]] bool is_present(KeyView key);
-    void write_without_store(Job& job, Debts::Reach reach, bool had_value);
+    void write_without_store(Job& job, Debts::Way way, bool had_value);
     void send(const std::shared_ptr<Job>& job, bool had_value);
     void on_sent(Job& job, const Store::Changed& changed);
     void owe(Job& job, const Written& written);
     [[nodiscard]] Expected<Written> as_queued(Written written) const;
     void reload(const Job& job);
-    void empty(const Sweep& sweep, bool is_confirmed, const Joint& joint);
+    void empty(const SideEffects& side_effects, bool is_confirmed, const Joint& joint);
 
     Context& context_;
     Debts& debts_;

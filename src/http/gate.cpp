@@ -14,7 +14,7 @@ bool could_be_rebound(std::string_view host) {
     host = host.substr(0, host.find(':'));
     const auto dot = host.rfind('.');
     if (dot == std::string_view::npos || same_word(host.substr(dot), ".localhost")) return false;
-    return !std::ranges::all_of(host, [](char letter) { return letter == '.' || (letter >= '0' && letter <= '9'); });
+    return !std::ranges::all_of(host, [](char letter) { return letter == '.' || is_digit(letter); });
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "base/log.hpp"
-#include "base/text.hpp"
 
 namespace snowshed::journal {
 namespace {

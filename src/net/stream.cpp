@@ -95,12 +95,6 @@ public:
 
     [[nodiscard]] bool is_handshaking() const { return transport_ && transport_->is_handshaking(); }
 
-    [[nodiscard]] Endpoint peer() const {
-        Address address;
-        if (!watcher_ || getpeername(watcher_->descriptor(), address.get(), &address.size) != 0) return {};
-        return address.endpoint();
-    }
-
 private:
     using Status = Transport::Status;
     struct Dialling {
@@ -353,10 +347,6 @@ bool Stream::is_handshaking() const {
 
 void Stream::finish() {
     pump_->finish();
-}
-
-Endpoint Stream::peer() const {
-    return pump_->peer();
 }
 
 }  // namespace snowshed::net

@@ -96,7 +96,6 @@ public:
 
     /// TLS has yet to be agreed.
     [[nodiscard]] bool is_handshaking() const;
-    [[nodiscard]] Endpoint peer() const;
 
 private:
     class Pump;

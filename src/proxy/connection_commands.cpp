@@ -6,25 +6,20 @@
 
 namespace snowshed::proxy {
 
-Step ConnectionCommands::answer(std::string_view reply) {
-    conversation_.replies.send(reply);
-    return Step::taken;
-}
-
 Step ConnectionCommands::ping(const Call& call) {
     if (pin_.takes_everything() || call.args.size() > 2 || !call.command.accepts(call.args.size()))
         return Step::not_mine;
-    return call.args.size() == 1 ? answer("+PONG\r\n") : answer(resp::bulk(call.args[1]));
+    return call.args.size() == 1 ? conversation_.answer("+PONG\r\n") : conversation_.answer(resp::bulk(call.args[1]));
 }
 
 Step ConnectionCommands::info(const Call& /*call*/) {
     const auto& upstream = conversation_.desk.upstream;
     if (pin_.takes_everything() || (upstream && !upstream->outage(std::nullopt))) return Step::not_mine;
     // Frameworks read the version from it before every page.
-    constexpr std::string_view unheard = "# Server\r\nredis_version:6.2.0\r\nredis_mode:standalone\r\n";
-    const auto text = upstream && !upstream->last_info().empty() ? upstream->last_info() : unheard;
-    if (conversation_.protocol == resp::Protocol::resp2) return answer(resp::bulk(text));
-    return answer(fmt::format("={}\r\ntxt:{}\r\n", text.size() + 4, text));
+    const auto unheard = fmt::format("# Server\r\nredis_version:{}\r\nredis_mode:standalone\r\n", presumed_version);
+    const auto& text = upstream && !upstream->last_info().empty() ? upstream->last_info() : unheard;
+    if (conversation_.protocol == resp::Protocol::resp2) return conversation_.answer(resp::bulk(text));
+    return conversation_.answer(fmt::format("={}\r\ntxt:{}\r\n", text.size() + 4, text));
 }
 
 Step ConnectionCommands::client(const Call& call) {
@@ -34,17 +29,17 @@ Step ConnectionCommands::client(const Call& call) {
     if (same_word(what, "reply")) return set_reply_mode(call);
     if (is_one_of(what, {"setname", "getname"})) return name(call);
     if (same_word(what, "setinfo") && !pin_.is_held()) {
-        return upstream && !upstream->outage(std::nullopt) ? send_on_side(call) : answer(resp::ok);
+        return upstream && !upstream->outage(std::nullopt) ? send_on_side(call) : conversation_.answer(resp::ok);
     }
     if (same_word(what, "id") && !pin_.is_held() && (!upstream || upstream->outage(std::nullopt))) {
-        return answer(resp::integer(static_cast<std::int64_t>(conversation_.id)));
+        return conversation_.answer(resp::integer(static_cast<std::int64_t>(conversation_.id)));
     }
     if (!upstream) return Step::not_mine;
     if (is_one_of(what, {"unpause", "unblock"}) && !pin_.is_held()) return send_on_side(call);
     if (is_one_of(what, {"pause", "unpause", "unblock", "help"})) return Step::not_mine;
 
     const bool tracks = same_word(what, "tracking") && call.args.size() > 2 && same_word(call.args[2], "on");
-    if (tracks && conversation_.in_cluster()) return answer(errors::not_in_cluster);
+    if (tracks && conversation_.in_cluster()) return conversation_.answer(errors::not_in_cluster);
     return send_as_self(call, Pinned::Expect::reply,
                         [this, words = std::vector<std::string>(call.args.begin(), call.args.end())] {
                             pin_.note_client_command(std::vector<std::string_view>(words.begin(), words.end()));
@@ -55,10 +50,10 @@ Step ConnectionCommands::set_reply_mode(const Call& call) {
     using Mode = Replies::Mode;
     auto& replies = conversation_.replies;
     if (call.args.size() != 3) return Step::not_mine;
-    if (!is_one_of(call.args[2], {"on", "off", "skip"})) return answer(errors::syntax);
+    if (!is_one_of(call.args[2], {"on", "off", "skip"})) return conversation_.answer(errors::syntax);
     if (same_word(call.args[2], "on")) {
         replies.set_mode(Mode::on);
-        return answer(resp::ok);
+        return conversation_.answer(resp::ok);
     }
     replies.set_mode(same_word(call.args[2], "off") || replies.mode() == Mode::off ? Mode::off : Mode::skip_next);
     return Step::taken;
@@ -72,10 +67,10 @@ Step ConnectionCommands::name(const Call& call) {
             if (sets) conversation_.name = given;
         });
     }
-    if (!sets) return answer(conversation_.name_reply());
-    if (!is_valid_client_name(call.args[2])) return answer(errors::bad_client_name);
+    if (!sets) return conversation_.answer(conversation_.name_reply());
+    if (!is_valid_client_name(call.args[2])) return conversation_.answer(errors::bad_client_name);
     conversation_.name = call.args[2];
-    return answer(resp::ok);
+    return conversation_.answer(resp::ok);
 }
 
 Step ConnectionCommands::script(const Call& call) {

@@ -26,7 +26,6 @@ private:
     Step send_on_side(const Call& call);
     /// On a pinned connection that carries the client's name. `on_success` comes before later commands.
     Step send_as_self(const Call& call, Pinned::Expect expect, Task on_success);
-    Step answer(std::string_view reply);
 
     Conversation& conversation_;
     PinHolder& pin_;

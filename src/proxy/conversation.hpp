@@ -22,6 +22,13 @@ struct Credential {
     bool is_ours_alone = false;
 };
 
+/// A parsed command. The views end when the session has dispatched it.
+struct Call {
+    const resp::Command& command;
+    resp::Args args;
+    std::string_view encoded;
+};
+
 /// What the sessions of one thread share.
 struct Desk {
     net::Loop& loop;
@@ -34,13 +41,17 @@ struct Desk {
     Random random;
     /// Room for the keys of the command at hand.
     std::vector<std::string_view> keys;
-};
 
-/// A parsed command. The views end when the session has dispatched it.
-struct Call {
-    const resp::Command& command;
-    resp::Args args;
-    std::string_view encoded;
+    /// Puts the command's keys in `keys`.
+    void find_keys(const Call& call) {
+        keys.clear();
+        resp::find_keys(call.command, call.args, keys);
+    }
+    /// A protecting rule, not one that only observes.
+    [[nodiscard]] const Rule* rule_of(KeyView key) const {
+        const auto* const rule = engine.rules().find(key);
+        return rule != nullptr && !rule->observe ? rule : nullptr;
+    }
 };
 
 /// What came of offering a command to one of a session's parts.
@@ -69,11 +80,12 @@ struct Conversation {
         return replies.blocks(effects);
     }
 
-    /// A protecting rule, not one that only observes.
-    [[nodiscard]] const Rule* rule_of(std::string_view key) const {
-        const auto* const rule = desk.engine.rules().find({db, key});
-        return rule != nullptr && !rule->observe ? rule : nullptr;
+    /// For a command that is answered at once.
+    [[nodiscard]] Step answer(std::string_view reply) {
+        replies.send(reply);
+        return Step::taken;
     }
+    [[nodiscard]] const Rule* rule_of(std::string_view key) const { return desk.rule_of({db, key}); }
 
     [[nodiscard]] bool in_cluster() const {
         return desk.upstream && desk.upstream->deployment().directory().is_cluster();

@@ -46,10 +46,10 @@ std::string Footprint::add(Desk& desk, Database db, const Call& call, double dra
     keys.clear();
     reads_keyspace = command.has(resp::Flag::keyspace) || command.has(resp::Flag::unknown);
     filter = filter_of(command.name);
-    if (command.has(resp::Flag::unknown) || (reads_keyspace && command.has(resp::Flag::write))) add_sweep(db, call);
+    if (command.has(resp::Flag::unknown) || (reads_keyspace && command.has(resp::Flag::write)))
+        add_side_effects(db, call);
 
-    desk.keys.clear();
-    resp::find_keys(command, call.args, desk.keys);
+    desk.find_keys(call);
     const auto form = SetForm::parse(command, call.args);
     const auto now = desk.loop.unix_time();
     const auto kind = kind_of(call, form, now);
@@ -77,9 +77,8 @@ std::string Footprint::add(Desk& desk, Database db, const Call& call, double dra
 }
 
 const Rule* Footprint::note_key(const Desk& desk, KeyView key) {
-    const auto* const rule = desk.engine.rules().find(key);
-    if (rule == nullptr || rule->observe) return nullptr;
-    keys.push_back({key.db, std::string(key.name)});
+    const auto* const rule = desk.rule_of(key);
+    if (rule != nullptr) keys.push_back({key.db, std::string(key.name)});
     return rule;
 }
 
@@ -103,14 +102,14 @@ Touch& Footprint::touch(const Rule& rule, std::string_view key, std::uint64_t ha
     return known;
 }
 
-void Footprint::add_sweep(Database db, const Call& call) {
+void Footprint::add_side_effects(Database db, const Call& call) {
     const auto name = call.command.name;
-    sweep.is_opaque = true;
-    if (name == "flushall") sweep.emptied_all = true;
-    if (name == "flushdb") sweep.emptied.push_back(db);
+    side_effects.is_opaque = true;
+    if (name == "flushall") side_effects.emptied_all = true;
+    if (name == "flushdb") side_effects.emptied.push_back(db);
     if (name != "swapdb") return;
     for (const auto arg : call.args.subspan(1))
-        sweep.emptied.push_back(static_cast<Database>(parse_integer(arg).value_or(-1)));
+        side_effects.emptied.push_back(static_cast<Database>(parse_integer(arg).value_or(-1)));
 }
 
 std::vector<Footprint::Script> Footprint::scripts() const {

@@ -18,7 +18,7 @@ struct Footprint {
     /// `draw` is the jitter's, and `last_filled` a key whose EXPIRE gets jitter too.
     [[nodiscard]] std::string add(Desk& desk, Database db, const Call& call, double draw, std::string_view last_filled);
 
-    [[nodiscard]] bool writes() const { return !touches.empty() || sweep.is_opaque; }
+    [[nodiscard]] bool writes() const { return !touches.empty() || side_effects.is_opaque; }
     /// The scripts that bring the touched keys' companions up to date.
     struct Script {
         const Touch& touch;
@@ -33,7 +33,7 @@ struct Footprint {
     /// One for each key. An erase is remembered in `erased` even if a later command sets the key.
     std::vector<Touch> touches;
     std::vector<bool> erased;
-    Sweep sweep;
+    SideEffects side_effects;
     /// Of the last command added: its rules' keys, whether it reads unnamed ones, and its filter.
     std::vector<Key> keys;
     bool reads_keyspace = false;
@@ -43,7 +43,7 @@ private:
     /// The rule that protects the key, if any.
     const Rule* note_key(const Desk& desk, KeyView key);
     Touch& touch(const Rule& rule, std::string_view key, std::uint64_t hash, Touch::Kind kind);
-    void add_sweep(Database db, const Call& call);
+    void add_side_effects(Database db, const Call& call);
 
     std::unordered_multimap<std::uint64_t, std::size_t> positions_;
 };

@@ -57,12 +57,8 @@ void Forwarder::forward_get(std::string_view key, std::string_view encoded) {
 
 Step Forwarder::forward(const Call& call) {
     auto& desk = conversation_.desk;
-    if (!desk.upstream) {
-        conversation_.replies.send(errors::refusal(call.command, call.args, errors::no_redis));
-        return Step::taken;
-    }
-    desk.keys.clear();
-    resp::find_keys(call.command, call.args, desk.keys);
+    if (!desk.upstream) return conversation_.answer(errors::refusal(call.command, call.args, errors::no_redis));
+    desk.find_keys(call);
     const auto key = desk.keys.empty() ? std::nullopt : std::optional(desk.keys.front());
     if (pin_.is_held() || call.command.has(resp::Flag::blocking) || call.encoded.size() > largest_shared_command ||
         concerns_rules(call.command)) {
@@ -84,22 +80,18 @@ Step Forwarder::forward_with_care(const Call& call, std::optional<std::string_vi
     const auto reshaped =
         footprint.add(desk, conversation_.db, call, desk.random.fraction(), conversation_.last_filled);
     const auto command = reshaped.empty() ? call.encoded : std::string_view(reshaped);
-    if (desk.engine.rules().all().empty()) footprint.sweep = {};
+    if (desk.engine.rules().all().empty()) footprint.side_effects = {};
 
     const bool blocks = resp::blocks(call.command, call.args);
     const bool in_cluster = conversation_.in_cluster();
-    if (in_cluster && call.command.name.starts_with("wait")) {
-        conversation_.replies.send(errors::not_in_cluster);
-        return Step::taken;
-    }
+    if (in_cluster && call.command.name.starts_with("wait")) return conversation_.answer(errors::not_in_cluster);
     auto conduct = Conduct::of(call.command.has(resp::Flag::write) || !first_key,
                                !footprint.keys.empty() || footprint.reads_keyspace, footprint.writes());
     if (blocks) conduct = {static_cast<Effects>(conduct.effects | effect::barrier), effect::all};
     if (conversation_.must_wait(conduct.waits_for)) return Step::wait;
     // Had it been sent, its outcome would be unknown, and its keys would have to be deleted.
     if (const auto outage = footprint.touches.empty() ? std::nullopt : desk.upstream->outage(first_key)) {
-        conversation_.replies.send(errors::of(*outage));
-        return Step::taken;
+        return conversation_.answer(errors::of(*outage));
     }
     // A pinned connection reaches only one shard.
     const bool must_be_refused = pin_.is_listening() && conversation_.protocol == resp::Protocol::resp2;
@@ -128,16 +120,14 @@ std::optional<Step> Forwarder::need_pin(std::optional<std::string_view> key) {
     if (conversation_.must_wait(effect::on_shared)) return Step::wait;
     const auto held = pin_.hold(key);
     if (held) return std::nullopt;
-    conversation_.replies.send(errors::of(held.error()));
-    return Step::taken;
+    return conversation_.answer(errors::of(held.error()));
 }
 
 std::optional<Step> Forwarder::need_debts_paid(const Footprint& footprint) {
     auto& replies = conversation_.replies;
     if (const auto paid = std::exchange(debts_are_paid_, std::nullopt)) {
         if (*paid) return std::nullopt;
-        replies.send(errors::delete_pending);
-        return Step::taken;
+        return conversation_.answer(errors::delete_pending);
     }
     if (footprint.keys.empty() || !conversation_.desk.engine.has_debts()) return std::nullopt;
     conversation_.desk.engine.check_paid(
@@ -210,7 +200,7 @@ void Forwarder::settle(Replies::Serial serial, Footprint& footprint, bool is_con
                                                         reply = std::move(reply)](const Expected<void>& settled) {
         conversation_.replies.complete(serial, settled || reply.starts_with('-') ? reply : errors::of(settled.error()));
     });
-    conversation_.desk.engine.settle(std::move(footprint.touches), std::move(footprint.sweep), is_confirmed,
+    conversation_.desk.engine.settle(std::move(footprint.touches), std::move(footprint.side_effects), is_confirmed,
                                      conversation_.client, std::move(done));
 }
 

@@ -101,16 +101,12 @@ void Greeter::note_accepted(resp::Args args) {
 }
 
 Step Greeter::auth(const Call& call) {
-    auto& replies = conversation_.replies;
     const auto args = call.args;
     if (args.size() < 2 || args.size() > 3) {
-        replies.send(args.size() < 2 ? errors::wrong_arity("auth") : std::string(errors::syntax));
-        return Step::taken;
+        return conversation_.answer(args.size() < 2 ? errors::wrong_arity("auth") : std::string(errors::syntax));
     }
-    if (args.size() == 2 && standing_at_first() == Standing::trusted) {
-        replies.send(errors::needless_password);
-        return Step::taken;
-    }
+    if (args.size() == 2 && standing_at_first() == Standing::trusted)
+        return conversation_.answer(errors::needless_password);
     const Login login{args.size() == 3 ? args[1] : "default", args.back()};
     const auto standing = judge(login.user, login.password);
     if (standing == Standing::other_user || conversation_.standing == Standing::other_user) {
@@ -118,8 +114,7 @@ Step Greeter::auth(const Call& call) {
                             login);
     }
     if (standing == Standing::trusted) conversation_.standing = standing;
-    replies.send(standing == Standing::trusted ? resp::ok : refusal_of(login.user));
-    return Step::taken;
+    return conversation_.answer(standing == Standing::trusted ? resp::ok : refusal_of(login.user));
 }
 
 tl::expected<Greeter::Hello, std::string> Greeter::read_hello(resp::Args args) const {
@@ -149,15 +144,12 @@ tl::expected<Greeter::Hello, std::string> Greeter::read_hello(resp::Args args) c
 }
 
 Step Greeter::hello(const Call& call) {
-    const auto refuse = [&](std::string_view error) {
-        conversation_.replies.send(error);
-        return Step::taken;
-    };
     auto parsed = read_hello(call.args);
-    if (!parsed) return refuse(parsed.error());
+    if (!parsed) return conversation_.answer(parsed.error());
     auto& [change, login, without_auth] = *parsed;
-    if (change.standing == Standing::stranger) return refuse(refusal_of(login.user));
-    if (change.standing.value_or(conversation_.standing) == Standing::stranger) return refuse(errors::hello_needs_auth);
+    if (change.standing == Standing::stranger) return conversation_.answer(refusal_of(login.user));
+    if (change.standing.value_or(conversation_.standing) == Standing::stranger)
+        return conversation_.answer(errors::hello_needs_auth);
     if (change.standing == Standing::other_user || conversation_.standing == Standing::other_user) {
         return try_on_redis(call.encoded, std::move(change), login);
     }
@@ -167,7 +159,7 @@ Step Greeter::hello(const Call& call) {
     apply(change);
     const auto& upstream = conversation_.desk.upstream;
     if (!upstream || !upstream->last_hello(conversation_.protocol).empty() || upstream->outage(std::nullopt)) {
-        return refuse(welcome());
+        return conversation_.answer(welcome());
     }
     upstream->ask_hello(conversation_.protocol, [this, serial = conversation_.replies.reserve(effect::barrier)] {
         conversation_.replies.complete(serial, welcome());
@@ -178,9 +170,8 @@ Step Greeter::hello(const Call& call) {
 std::string Greeter::welcome() const {
     const auto& upstream = conversation_.desk.upstream;
     const auto protocol = conversation_.protocol;
-    // With no word from Redis: the oldest version that Snowshed runs in front of.
-    static const auto unheard = resp::command(
-        {"server", "redis", "version", "6.2.0", "proto", "", "id", "", "mode", "", "role", "master", "modules", ""});
+    static const auto unheard = resp::command({"server", "redis", "version", presumed_version, "proto", "", "id", "",
+                                               "mode", "", "role", "master", "modules", ""});
     const bool is_heard = upstream && !upstream->last_hello(protocol).empty();
     const auto fields = resp::Reply(is_heard ? upstream->last_hello(protocol) : unheard).elements();
     std::string out;
@@ -207,10 +198,7 @@ Step Greeter::select(const Call& call) {
     const auto number = parse_integer(call.args[1]);
     const auto db = static_cast<Database>(number.value_or(0));
     const bool is_plausible = number && *number >= 0 && *number <= INT_MAX;
-    if (is_plausible && db == conversation_.db && !pin_.takes_everything()) {
-        replies.send(resp::ok);
-        return Step::taken;
-    }
+    if (is_plausible && db == conversation_.db && !pin_.takes_everything()) return conversation_.answer(resp::ok);
     if (conversation_.must_wait(in_redis)) return Step::wait;
     if (pin_.is_held()) return try_on_redis(call.encoded, {.db = db});
 
@@ -218,8 +206,7 @@ Step Greeter::select(const Call& call) {
     if (is_known || !upstream || upstream->outage(std::nullopt)) {
         const bool exists = is_known || (is_plausible && *number < usual_databases);
         if (exists) conversation_.db = db;
-        replies.send(exists ? resp::ok : number ? errors::no_such_database : errors::not_an_integer);
-        return Step::taken;
+        return conversation_.answer(exists ? resp::ok : number ? errors::no_such_database : errors::not_an_integer);
     }
     const auto serial = replies.reserve(effect::barrier);
     upstream->side().send(
@@ -241,8 +228,7 @@ Step Greeter::reset(const Call& call) {
     pin_.state = {};
     apply({standing_at_first(), resp::Protocol::resp2, 0, ""});
     conversation_.replies.set_mode(Replies::Mode::on);
-    conversation_.replies.send("+RESET\r\n");
-    return Step::taken;
+    return conversation_.answer("+RESET\r\n");
 }
 
 }  // namespace snowshed::proxy

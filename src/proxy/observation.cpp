@@ -7,8 +7,7 @@ Observation::Observation(Desk& desk, Database db, const Call& call) {
     const bool is_read = name == "get" || name == "mget" || name == "getex";
     const bool is_fill = call.command.has(resp::Flag::write) && name != "del" && name != "unlink";
     if (!is_read && !is_fill) return;
-    desk.keys.clear();
-    resp::find_keys(call.command, call.args, desk.keys);
+    desk.find_keys(call);
     for (std::size_t position = 0; position < desk.keys.size(); ++position) {
         const auto key = desk.keys[position];
         const auto* const rule = desk.engine.rules().find({db, key});

@@ -148,13 +148,9 @@ Step Session::offer(const Call& call) {
     if (handling == Handling::reset && call.args.size() == 1) return greeter_.reset(call);
     if (conversation_.standing == Conversation::Standing::stranger && handling != Handling::auth &&
         handling != Handling::hello) {
-        conversation_.replies.send(errors::refusal(call.command, call.args, errors::no_auth));
-        return Step::taken;
+        return conversation_.answer(errors::refusal(call.command, call.args, errors::no_auth));
     }
-    if (handling == Handling::replication) {
-        conversation_.replies.send(errors::no_replication);
-        return Step::taken;
-    }
+    if (handling == Handling::replication) return conversation_.answer(errors::no_replication);
     if (pin_.state.is_relaying) return connection_commands_.relay(call);
     if (pin_.state.in_transaction) return transactions_.add(call);
     // Redis refuses nearly everything from a subscriber in RESP2, in words of its own.

@@ -25,9 +25,8 @@ bool Session::refuses_keys(const Call& call) {
     if (call.args.size() <= most_engine_arguments) [[likely]] {
         return false;
     }
-    auto& keys = conversation_.desk.keys;
-    keys.clear();
-    resp::find_keys(call.command, call.args, keys);
+    conversation_.desk.find_keys(call);
+    const auto& keys = conversation_.desk.keys;
     if (std::ranges::none_of(keys, [this](auto key) { return conversation_.rule_of(key) != nullptr; })) return false;
     conversation_.desk.allowance.note(Limit::request, "a command names too many keys");
     conversation_.replies.send(errors::too_many_keys);

@@ -99,8 +99,7 @@ Step Transactions::queue(const Call& call) {
     const bool mutes = name == "client" && call.args.size() > 1 && same_word(call.args[1], "reply");
     if (mutes || (conversation_.in_cluster() && needs_every_shard(call.args))) {
         open.is_refused = true;
-        conversation_.replies.send(mutes ? errors::not_in_transaction : errors::spans_shards);
-        return Step::taken;
+        return conversation_.answer(mutes ? errors::not_in_transaction : errors::spans_shards);
     }
     const auto reshaped = open.footprint.add(desk, open.db, call, open.draw, {});
     if (const auto step = forwarder_.need_debts_paid(open.footprint)) {
@@ -122,7 +121,7 @@ Step Transactions::queue(const Call& call) {
 Step Transactions::execute(const Call& call) {
     const auto open = std::exchange(open_, nullptr);
     auto& footprint = open->footprint;
-    if (conversation_.desk.engine.rules().all().empty()) footprint.sweep = {};
+    if (conversation_.desk.engine.rules().all().empty()) footprint.side_effects = {};
     // Another user may not be allowed the scripts, and they must not run in the wrong database.
     const bool changes_connection = open->reply.changes_connection();
     if (conversation_.standing == Conversation::Standing::trusted && !changes_connection &&

@@ -8,6 +8,9 @@
 
 namespace snowshed::proxy {
 
+/// The version to report before Redis has said its own: the oldest that Snowshed runs in front of.
+inline constexpr std::string_view presumed_version = "6.2.0";
+
 /// One thread's ways to Redis, and what it remembers of Redis for an outage.
 class Upstream {
 public:

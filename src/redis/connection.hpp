@@ -26,8 +26,6 @@ public:
     public:
         /// A reply, a push or a RESP2 pub/sub message. The view ends with the call.
         virtual void on_frame(const resp::Reply& frame) = 0;
-        /// Output that had backed up has all been sent.
-        virtual void on_drained() {}
         /// The last call.
         virtual void on_closed(const std::string& reason) = 0;
 
@@ -51,7 +49,6 @@ public:
 
 private:
     std::size_t on_data(std::string_view bytes) override;
-    void on_drained() override { handler_.on_drained(); }
     void on_closed(const std::string& reason) override;
 
     Handler& handler_;

@@ -219,7 +219,7 @@ void Deployment::track(std::vector<std::string> prefixes) {
     shards_->track(std::move(prefixes));
 }
 
-Deployment::Reach Deployment::reach(std::string_view key) const {
+Reach Deployment::reach(std::string_view key) const {
     return shards_->reach(key);
 }
 

@@ -17,12 +17,6 @@ namespace snowshed::redis {
 /// tells the listener what it hears. Lives on the engine's loop; only what says so may be used from other threads.
 class Deployment {
 public:
-    struct Reach {
-        Link link = Link::down;
-        /// The shard's present contact; while it is down, the lost one; 0 if there has been none.
-        ContactId contact = 0;
-    };
-
     /// `node` names this node in heartbeats and in its connections' names, and is the same after a restart.
     /// Fails only for unusable TLS files: Redis itself may be absent.
     [[nodiscard]] static Expected<std::unique_ptr<Deployment>> open(net::Loop& loop, Url url, std::string node,

@@ -96,11 +96,6 @@ RedisStore::RedisStore(net::Loop& loop, Deployment& deployment)
       router_(loop, deployment, reply_timeout),
       side_router_(loop, deployment, reply_timeout) {}
 
-Store::Reach RedisStore::reach(std::string_view key) const {
-    const auto [link, contact] = deployment_.reach(key);
-    return {link, contact};
-}
-
 void RedisStore::fetch(KeyView key, bool why_absent, Done<Found> done) {
     auto& fetch = fetches_.take();
     fetch.key.db = key.db;

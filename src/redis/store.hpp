@@ -11,7 +11,7 @@ class RedisStore final : public Store {
 public:
     RedisStore(net::Loop& loop, Deployment& deployment);
 
-    [[nodiscard]] Reach reach(std::string_view key) const override;
+    [[nodiscard]] Reach reach(std::string_view key) const override { return deployment_.reach(key); }
     void sync(Task done) override { deployment_.sync(std::move(done)); }
     void fetch(KeyView key, bool why_absent, Done<Found> done) override;
     void claim(KeyView key, const Claim& claim, Done<Found> done) override;

@@ -31,8 +31,6 @@ struct KeyPlaces {
 };
 
 struct Command {
-    using Flag = resp::Flag;
-
     /// Lower case; empty for an unknown command.
     std::string_view name;
     /// Counts the name, and is negative for "at least". The loosest of the servers' own.

@@ -125,8 +125,7 @@ RequestParser::Status RequestParser::parse_array(std::string_view input) {
     // Redis 7.0 skips line ends unread. Later servers hang up on a bad one, and so on all who share the connection.
     if (!is_tidy) [[unlikely]] {
         inline_command_.clear();
-        write_array(inline_command_, args_.size());
-        for (const auto arg : args_) write_bulk(inline_command_, arg);
+        write_command(inline_command_, args_);
         encoded_ = inline_command_;
     }
     return Status::complete;

@@ -1,6 +1,5 @@
 #include "shield/library_cache.hpp"
 
-#include <algorithm>
 #include <array>
 
 #include "base/log.hpp"
@@ -23,7 +22,7 @@ RawResult failure(Outcome outcome, Error error) {
 bool may_be_ambiguous(const KeyPattern& pattern, const std::vector<bool>& part_is_integer) {
     for (std::size_t next = 1; next < part_is_integer.size(); ++next) {
         const auto separator = pattern.literals()[next].front();
-        if (!part_is_integer[next - 1] || (separator >= '0' && separator <= '9')) return true;
+        if (!part_is_integer[next - 1] || is_digit(separator)) return true;
     }
     return false;
 }

@@ -21,7 +21,8 @@ Expected<std::unique_ptr<Node>> Node::open(net::Loop& loop, const Options& optio
     if (!journal) return fail(journal.error());
     node->journal_ = std::move(*journal);
     auto opening = node->journal_->take_opening();
-    const auto [name, is_new] = opening.notes.try_emplace("node", fmt::format("{:016x}", Random::fresh_seed()));
+    const auto [name, is_new] =
+        opening.notes.try_emplace(Journal::node_note, fmt::format("{:016x}", Random::fresh_seed()));
     if (is_new) node->journal_->note(name->first, name->second);
 
     auto deployment = redis::Deployment::open(loop, *options.redis, name->second, node->engine_);

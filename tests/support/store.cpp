@@ -31,7 +31,7 @@ SimulatedStore::SimulatedStore(SimulatedRedis& redis, Path& path, FakeScheduler&
     ping();
 }
 
-Store::Reach SimulatedStore::reach(std::string_view /*key*/) const {
+Reach SimulatedStore::reach(std::string_view /*key*/) const {
     return {state_ == State::down ? Link::down : is_read_only_ ? Link::read_only : Link::up, contact_};
 }
 

@@ -15,7 +15,7 @@ constexpr std::size_t longest_slot = 63;
 constexpr Millis longest_repeat = 1min;
 
 bool fits_slot(char letter) {
-    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter == '_';
+    return (letter >= 'a' && letter <= 'z') || is_digit(letter) || letter == '_';
 }
 
 /// A slot's name has to be unique among all of a server's databases.

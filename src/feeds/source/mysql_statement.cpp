@@ -7,12 +7,8 @@
 namespace snowshed::feeds::mysql {
 namespace {
 
-bool is_letter(char letter) {
-    return to_lower(letter) >= 'a' && to_lower(letter) <= 'z';
-}
-
 bool is_in_name(char letter) {
-    return is_letter(letter) || (letter >= '0' && letter <= '9') || letter == '_' || letter == '$';
+    return is_letter(letter) || is_digit(letter) || letter == '_' || letter == '$';
 }
 
 void drop_through(std::string_view& text, std::string_view end) {

@@ -10,6 +10,7 @@
 #include <cmath>
 #include <ctime>
 
+#include "base/text.hpp"
 #include "base/utf8.hpp"
 
 namespace snowshed::origins::sql {
@@ -35,7 +36,7 @@ Cell shortest(Number number) {
 /// In the shape, 0 stands for any digit.
 bool has_shape(std::string_view text, std::string_view shape) {
     return std::ranges::equal(text.substr(0, shape.size()), shape, [](char letter, char wanted) {
-        return wanted == '0' ? letter >= '0' && letter <= '9' : letter == wanted;
+        return wanted == '0' ? is_digit(letter) : letter == wanted;
     });
 }
 

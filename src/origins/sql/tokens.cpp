@@ -13,12 +13,8 @@ using Syntax = Dialect::Syntax;
 
 constexpr auto unclosed = std::string_view::npos;
 
-bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 bool is_name_letter(char letter) {
-    return (to_lower(letter) >= 'a' && to_lower(letter) <= 'z') || is_digit(letter) || letter == '_';
+    return is_letter(letter) || is_digit(letter) || letter == '_';
 }
 
 bool is_word_letter(char letter) {
