@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <list>
 
-#include "core/memory.hpp"
+#include "core/memory/memory.hpp"
 
 namespace snowshed::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 
-#include "core/key.hpp"
+#include "core/rules/key.hpp"
 
 namespace snowshed::audit {
 namespace {

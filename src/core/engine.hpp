@@ -9,15 +9,15 @@
 #include <string>
 #include <variant>
 
-#include "core/callback.hpp"
-#include "core/contact.hpp"
-#include "core/copies.hpp"
-#include "core/filters.hpp"
-#include "core/journal.hpp"
-#include "core/report.hpp"
-#include "core/signal.hpp"
-#include "core/store.hpp"
-#include "core/write.hpp"
+#include "core/interface/callback.hpp"
+#include "core/interface/contact.hpp"
+#include "core/interface/journal.hpp"
+#include "core/interface/report.hpp"
+#include "core/interface/signal.hpp"
+#include "core/interface/store.hpp"
+#include "core/interface/write.hpp"
+#include "core/memory/copies.hpp"
+#include "core/state/filters.hpp"
 
 namespace snowshed {
 

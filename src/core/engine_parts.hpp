@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/text.hpp"
+#include "core/budget/fleet_size.hpp"
+#include "core/drop_in/observer.hpp"
 #include "core/engine.hpp"
-#include "core/fleet_size.hpp"
-#include "core/observer.hpp"
-#include "core/upkeep.hpp"
+#include "core/flights/upkeep.hpp"
 #include "core/writes.hpp"
 
 namespace snowshed {

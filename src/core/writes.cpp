@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "core/signal.hpp"
+#include "core/interface/signal.hpp"
 
 namespace snowshed {
 

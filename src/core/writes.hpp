@@ -5,11 +5,11 @@
 // and what Redis does not confirm becomes a debt.
 #pragma once
 
-#include "core/debts.hpp"
-#include "core/flights.hpp"
-#include "core/grants.hpp"
-#include "core/joint.hpp"
-#include "core/write.hpp"
+#include "base/joint.hpp"
+#include "core/drop_in/grants.hpp"
+#include "core/flights/flights.hpp"
+#include "core/interface/write.hpp"
+#include "core/state/debts.hpp"
 
 namespace snowshed {
 

@@ -5,7 +5,7 @@
 #include <list>
 
 #include "base/lifetime.hpp"
-#include "core/loader.hpp"
+#include "core/rules/loader.hpp"
 #include "redis/pipeline.hpp"
 
 namespace snowshed::drill {

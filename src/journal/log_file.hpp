@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "core/journal.hpp"
+#include "core/interface/journal.hpp"
 #include "journal/open.hpp"
 #include "journal/sqlite.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/scheduler.hpp"
-#include "core/journal.hpp"
+#include "core/interface/journal.hpp"
 
 namespace snowshed::journal {
 

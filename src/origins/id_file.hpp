@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <iosfwd>
 
-#include "core/key_list.hpp"
-#include "core/key_pattern.hpp"
+#include "core/rules/key_list.hpp"
+#include "core/rules/key_pattern.hpp"
 
 namespace snowshed::origins {
 

@@ -8,10 +8,10 @@
 #include <string_view>
 
 #include "base/error.hpp"
-#include "core/key_list.hpp"
-#include "core/key_pattern.hpp"
-#include "core/loader.hpp"
-#include "core/rule.hpp"
+#include "core/rules/key_list.hpp"
+#include "core/rules/key_pattern.hpp"
+#include "core/rules/loader.hpp"
+#include "core/rules/rule.hpp"
 #include "origins/backend/source.hpp"
 
 namespace snowshed::origins {

@@ -1,6 +1,6 @@
 #include "proxy/server.hpp"
 
-#include "proxy/errors.hpp"
+#include "proxy/replies/errors.hpp"
 #include "proxy/session.hpp"
 
 namespace snowshed::proxy {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "net/port.hpp"
-#include "proxy/patience.hpp"
+#include "proxy/conversation/patience.hpp"
 #include "shield/node.hpp"
 
 namespace snowshed::proxy {

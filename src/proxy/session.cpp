@@ -3,7 +3,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "base/text.hpp"
-#include "proxy/errors.hpp"
+#include "proxy/replies/errors.hpp"
 
 namespace snowshed::proxy {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "net/port.hpp"
-#include "proxy/connection_commands.hpp"
-#include "proxy/greeter.hpp"
-#include "proxy/reads.hpp"
-#include "proxy/transactions.hpp"
-#include "proxy/writes.hpp"
+#include "proxy/commands/connection_commands.hpp"
+#include "proxy/commands/greeter.hpp"
+#include "proxy/commands/reads.hpp"
+#include "proxy/commands/transactions.hpp"
+#include "proxy/commands/writes.hpp"
 
 namespace snowshed::proxy {
 

@@ -1,7 +1,7 @@
 // When a client is held back, and when it is cut off.
 #include <algorithm>
 
-#include "proxy/errors.hpp"
+#include "proxy/replies/errors.hpp"
 #include "proxy/session.hpp"
 
 namespace snowshed::proxy {

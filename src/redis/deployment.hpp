@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/contact.hpp"
+#include "core/interface/contact.hpp"
 #include "net/loop.hpp"
 #include "redis/directory.hpp"
 #include "redis/url.hpp"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/contact.hpp"
+#include "core/interface/contact.hpp"
 #include "redis/directory.hpp"
 #include "redis/pipeline.hpp"
 

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "core/store.hpp"
+#include "core/interface/store.hpp"
 #include "resp/slots.hpp"
 #include "resp/writer.hpp"
 

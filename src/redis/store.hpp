@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/spares.hpp"
-#include "core/store.hpp"
+#include "core/interface/store.hpp"
 #include "redis/router.hpp"
 
 namespace snowshed::redis {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/random.hpp"
-#include "core/key.hpp"
+#include "core/rules/key.hpp"
 
 namespace snowshed::redis {
 namespace {

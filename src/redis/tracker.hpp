@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/contact.hpp"
+#include "core/interface/contact.hpp"
 #include "redis/directory.hpp"
 #include "redis/pipeline.hpp"
 #include "redis/write_trial.hpp"

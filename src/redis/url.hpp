@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "core/key.hpp"
+#include "core/rules/key.hpp"
 #include "net/endpoint.hpp"
 #include "net/tls.hpp"
 

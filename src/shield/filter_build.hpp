@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/engine.hpp"
-#include "core/key_list.hpp"
+#include "core/rules/key_list.hpp"
 
 namespace snowshed {
 

@@ -1,7 +1,7 @@
 #include "shield/fleet_job.hpp"
 
 #include "base/random.hpp"
-#include "core/context.hpp"
+#include "core/state/context.hpp"
 #include "shield/waiting.hpp"
 
 namespace snowshed {

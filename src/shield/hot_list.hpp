@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "core/key.hpp"
+#include "core/rules/key.hpp"
 
 namespace snowshed {
 

@@ -4,8 +4,8 @@
 #include <snowshed/detail/raw_cache.hpp>
 
 #include "base/thread_pool.hpp"
-#include "core/key_pattern.hpp"
-#include "core/loader.hpp"
+#include "core/rules/key_pattern.hpp"
+#include "core/rules/loader.hpp"
 
 namespace snowshed {
 

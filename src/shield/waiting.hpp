@@ -7,7 +7,7 @@
 #include <optional>
 #include <stop_token>
 
-#include "core/callback.hpp"
+#include "core/interface/callback.hpp"
 
 namespace snowshed {
 

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "core/breaker.hpp"
+#include "core/budget/breaker.hpp"
 #include "shield/key_spool.hpp"
 #include "shield/waiting.hpp"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/engine.hpp"
-#include "core/key_list.hpp"
+#include "core/rules/key_list.hpp"
 
 namespace snowshed {
 

@@ -13,7 +13,8 @@ from harness.manual import PAGES, headings_of, prose_of
 
 ERRORS = PAGES["docs/errors.md"]
 # Where the words of a failed read or write are made. Other sentences there are for the log, or for `check`.
-ENGINE = [path for path in ROOT.glob("src/core/*.cpp") if path.stem not in ("budget", "engine", "key_pattern", "rule")]
+ENGINE = [path for path in ROOT.glob("src/core/**/*.cpp")
+          if path.stem not in ("budget", "engine", "key_pattern", "rule")]
 ENGINE += [ROOT / "src/shield" / name for name in ("library_cache.cpp", "user_loader.cpp")]
 
 
@@ -89,7 +90,7 @@ def enumerators(header, name):
 
 
 def test_every_error_message_is_explained():
-    replies = [text for text in strings_in(*ROOT.glob("src/proxy/*.[ch]pp"), *ROOT.glob("src/resp/*.[ch]pp"))
+    replies = [text for text in strings_in(*ROOT.glob("src/proxy/**/*.[ch]pp"), *ROOT.glob("src/resp/*.[ch]pp"))
                if re.match(r"-[A-Z]{3,} \S|(ERR|TRYAGAIN) \S", text)]
     causes = [text for text in strings_in(*ENGINE) if text.count(" ") >= 3]
     assert len(replies) > 20 and len(causes) > 15

@@ -45,16 +45,16 @@ endfunction()
 
 snowshed_fuzzer(resp_request base/text resp/request resp/writer)
 snowshed_fuzzer(resp_reply base/text resp/reply resp/writer)
-snowshed_fuzzer(key_pattern base/text core/key_pattern)
+snowshed_fuzzer(key_pattern base/text core/rules/key_pattern)
 snowshed_fuzzer(quantity base/text wording/quantity)
 snowshed_fuzzer(pgoutput base/text feeds/postgres/pgoutput)
 snowshed_fuzzer(binlog base/text base/utf8 feeds/mysql/binlog feeds/mysql/compression feeds/mysql/rows
     feeds/source/mysql_statement
     OWN binlog_events.cpp LINK PkgConfig::zstd ZLIB::ZLIB)
 file(GLOB checks CONFIGURE_DEPENDS text/*.cpp)
-snowshed_fuzzer(text base/error base/percent base/random base/text base/utf8 cli/settings/environment core/key_pattern
-    core/signal feeds/bookmark feeds/source/mysql_statement feeds/queues/messages http/form http/request net/endpoint
-    origins/drivers/postgres_cells origins/http/path origins/id_file origins/sql/cell origins/sql/query
-    origins/sql/tokens origins/backend/url proxy/cluster_replies proxy/set_form redis/fields redis/url resp/commands
-    resp/reply resp/request resp/writer shield/hot_list
+snowshed_fuzzer(text base/error base/percent base/random base/text base/utf8 cli/settings/environment
+    core/rules/key_pattern core/interface/signal feeds/bookmark feeds/source/mysql_statement feeds/queues/messages
+    http/form http/request net/endpoint origins/drivers/postgres_cells origins/http/path origins/id_file
+    origins/sql/cell origins/sql/query origins/sql/tokens origins/backend/url proxy/upstream/cluster_replies
+    proxy/commands/set_form redis/fields redis/url resp/commands resp/reply resp/request resp/writer shield/hot_list
     OWN ${checks} LINK Boost::json Boost::url OpenSSL::Crypto PkgConfig::pq PkgConfig::uv PkgConfig::xxhash)

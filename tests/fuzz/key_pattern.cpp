@@ -1,5 +1,5 @@
 // Input: a byte that says how often to repeat the key, then the fields PATTERN, KEY, and a part for each gap.
-#include "core/key_pattern.hpp"
+#include "core/rules/key_pattern.hpp"
 
 #include <charconv>
 #include <utility>

@@ -1,7 +1,7 @@
 // Promises 1 and 2: what reached the origin.
 #include <algorithm>
 
-#include "core/store.hpp"
+#include "core/interface/store.hpp"
 #include "history/history.hpp"
 
 namespace snowshed::sim {

@@ -4,7 +4,7 @@
 #include <array>
 #include <deque>
 
-#include "core/answer.hpp"
+#include "core/interface/answer.hpp"
 #include "history/setup.hpp"
 #include "support/origin.hpp"
 

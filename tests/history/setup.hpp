@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/rule.hpp"
+#include "core/rules/rule.hpp"
 
 namespace snowshed::sim {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/journal.hpp"
+#include "core/interface/journal.hpp"
 #include "support/timeline.hpp"
 
 namespace snowshed::sim {

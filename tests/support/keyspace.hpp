@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/store.hpp"
+#include "core/interface/store.hpp"
 
 namespace snowshed::sim {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "core/loader.hpp"
+#include "core/rules/loader.hpp"
 #include "support/timeline.hpp"
 
 namespace snowshed::sim {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/joint.hpp"
 #include "base/log.hpp"
 #include "cli/daemon/explanation.hpp"
-#include "core/joint.hpp"
 #include "wording/key_text.hpp"
 #include "wording/spelling.hpp"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/joint.hpp"
 #include "base/log.hpp"
 #include "cli/daemon/allowances.hpp"
 #include "cli/settings/warm_plans.hpp"
-#include "core/joint.hpp"
 #include "http/keys.hpp"
 #include "http/server.hpp"
 #include "monitor/routes.hpp"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/report.hpp"
+#include "core/interface/report.hpp"
 
 namespace snowshed::cli {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "core/rule_set.hpp"
+#include "core/rules/rule_set.hpp"
 
 namespace snowshed::cli {
 namespace {

@@ -10,12 +10,12 @@
 
 #include "cli/settings/document.hpp"
 #include "cli/settings/environment.hpp"
-#include "core/rule.hpp"
+#include "core/rules/rule.hpp"
 #include "feeds/source/settings.hpp"
 #include "net/endpoint.hpp"
 #include "net/tls.hpp"
 #include "origins/origin.hpp"
-#include "proxy/patience.hpp"
+#include "proxy/conversation/patience.hpp"
 #include "redis/url.hpp"
 
 namespace snowshed::cli {

@@ -5,7 +5,7 @@
 
 #include "cli/settings/feed_plan.hpp"
 #include "cli/settings/setting_table.hpp"
-#include "core/rule_set.hpp"
+#include "core/rules/rule_set.hpp"
 #include "wording/spelling.hpp"
 
 namespace snowshed::cli {

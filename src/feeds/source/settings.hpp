@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
-#include "core/key_pattern.hpp"
+#include "core/rules/key_pattern.hpp"
 #include "origins/backend/url.hpp"
 
 namespace snowshed::feeds {

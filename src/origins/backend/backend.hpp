@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "core/key_list.hpp"
-#include "core/rule.hpp"
+#include "core/rules/key_list.hpp"
+#include "core/rules/rule.hpp"
 #include "origins/backend/source.hpp"
 #include "origins/backend/wait.hpp"
 

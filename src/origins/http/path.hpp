@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "core/key_pattern.hpp"
+#include "core/rules/key_pattern.hpp"
 
 namespace snowshed::origins::http {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "core/key_list.hpp"
-#include "core/key_pattern.hpp"
+#include "core/rules/key_list.hpp"
+#include "core/rules/key_pattern.hpp"
 #include "origins/sql/driver.hpp"
 
 namespace snowshed::origins::sql {

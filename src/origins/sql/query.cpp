@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/text.hpp"
-#include "core/loader.hpp"
+#include "core/rules/loader.hpp"
 #include "origins/sql/tokens.hpp"
 
 namespace snowshed::origins::sql {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "core/key_pattern.hpp"
+#include "core/rules/key_pattern.hpp"
 #include "origins/sql/dialect.hpp"
 
 namespace snowshed::origins::sql {

@@ -4,8 +4,8 @@
 
 #include "base/text.hpp"
 #include "fuzz/text/parsers.hpp"
-#include "proxy/cluster_replies.hpp"
-#include "proxy/set_form.hpp"
+#include "proxy/commands/set_form.hpp"
+#include "proxy/upstream/cluster_replies.hpp"
 #include "redis/fields.hpp"
 
 namespace snowshed::fuzz {

@@ -2,7 +2,7 @@
 #include <array>
 #include <sstream>
 
-#include "core/signal.hpp"
+#include "core/interface/signal.hpp"
 #include "feeds/bookmark.hpp"
 #include "fuzz/text/parsers.hpp"
 #include "origins/id_file.hpp"

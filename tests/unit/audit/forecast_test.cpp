@@ -2,7 +2,7 @@
 
 #include "audit/respread.hpp"
 #include "base/random.hpp"
-#include "core/key_pattern.hpp"
+#include "core/rules/key_pattern.hpp"
 #include "wording/key_text.hpp"
 
 namespace snowshed::audit {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "core/fleet_size.hpp"
-#include "core/load_queue.hpp"
+#include "core/budget/fleet_size.hpp"
+#include "core/budget/load_queue.hpp"
 #include "support/origin.hpp"
 
 namespace snowshed {

@@ -1,4 +1,4 @@
-#include "core/copies.hpp"
+#include "core/memory/copies.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "core/entry_queue.hpp"
+#include "core/memory/entry_queue.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "core/memory.hpp"
+#include "core/memory/memory.hpp"
 
 #include <gmock/gmock.h>
 

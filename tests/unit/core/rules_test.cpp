@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "core/rule_set.hpp"
+#include "core/rules/rule_set.hpp"
 #include "support/origin.hpp"
 
 namespace snowshed {
