@@ -41,6 +41,16 @@ def test_the_readme_lists_every_page():
     assert not unlisted, f"add {', '.join(unlisted)} to the table of pages in README.md"
 
 
+def test_the_readme_quotes_the_current_figures():
+    def figures_in(text):
+        return set(re.findall(r"\d(?:[\d,.]*\d)?[x%]?", text))
+
+    results = re.findall(r"^\|.*?\|(.*)", PAGES["README.md"].split("## Figures")[1].split("\n## ")[0], re.MULTILINE)
+    quoted = {figure for figure in figures_in(" ".join(results)) if not re.fullmatch(r"\d(\.\d)?", figure)}
+    outdated = quoted - figures_in(PAGES["docs/performance.md"])
+    assert quoted and not outdated, f"README.md has {sorted(outdated)}: copy its figures from docs/performance.md"
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_files_and_dev_commands_that_are_named_exist(page):
     text = PAGES[page]
