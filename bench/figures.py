@@ -1,7 +1,7 @@
 """For the parts whose figures are not rates."""
-import re
 import time
 from pathlib import Path
+from typing import Any
 
 
 def show(cell: str, figure: float, what: str, ceiling: float | None = None, floor: float | None = None) -> None:
@@ -13,9 +13,8 @@ def show(cell: str, figure: float, what: str, ceiling: float | None = None, floo
     print(f"{cell:21}{figure:9,.5g} {what:48}{target}".rstrip(), flush=True)
 
 
-def resident_bytes(pid: int, peak: bool = False) -> int:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return 1024 * int(re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+)", status)[0])
+def resident_bytes(server: Any, peak: bool = False) -> int:
+    return int(server.mebibytes("VmHWM" if peak else "VmRSS") * 2 ** 20)
 
 
 def cpu_seconds(pid: int) -> float:

@@ -24,14 +24,14 @@ def weigh(cell: str, entry_bytes: int, count: int) -> dict[str, float]:
             stage.close()
             redis = stage.enter_context(Redis(program=program))
             items.store(redis, first, value_bytes)
-            before = resident_bytes(redis.pid)
+            before = resident_bytes(redis)
             items.store(redis, rest, value_bytes)
-            sizes[name] = (resident_bytes(redis.pid) - before) / count
+            sizes[name] = (resident_bytes(redis) - before) / count
         daemon = stage.daemon(DROP_IN, redis, memory="1GiB")
         items.read(daemon, first, value_bytes)
-        before = resident_bytes(daemon.pid)
+        before = resident_bytes(daemon)
         items.read(daemon, rest, value_bytes)
-        ours = (resident_bytes(daemon.pid) - before) / count
+        ours = (resident_bytes(daemon) - before) / count
         if daemon.metric("snowshed_memory_entries") != rest.stop:
             raise RuntimeError("memory does not hold every key")
         counted = daemon.metric("snowshed_memory_bytes") / rest.stop
@@ -50,7 +50,7 @@ def overfill(cell: str, bound: int, rounds: int) -> dict[str, float]:
         peer = stage.enter_context(Redis("--maxmemory", bound, "--maxmemory-policy", "allkeys-lru"))
         daemon = stage.daemon(DROP_IN, redis, memory=f"{bound}B")
         servers = {"Snowshed": daemon, "system Redis": peer}
-        before = {name: resident_bytes(server.pid) for name, server in servers.items()}
+        before = {name: resident_bytes(server) for name, server in servers.items()}
         ids = range(0)
         for value_bytes in VALUE_BYTES * rounds:
             ids = range(ids.stop, ids.stop + bound * 5 // 4 // rounds // (value_bytes + 100))
@@ -60,7 +60,7 @@ def overfill(cell: str, bound: int, rounds: int) -> dict[str, float]:
             for chunk in items.chunks(ids, 5000):
                 items.read(daemon, chunk, value_bytes)
                 items.read(daemon, chunk[-len(chunk) // 10::5], value_bytes)
-        shares = {name: (resident_bytes(server.pid, peak=True) - before[name]) / bound
+        shares = {name: (resident_bytes(server, peak=True) - before[name]) / bound
                   for name, server in servers.items()}
     for name, share in shares.items():
         show(cell, round(share, 2), f"times its bound, the peak growth of {name}")

@@ -82,7 +82,7 @@ def measure(database: Any, count: int, apart: bool) -> dict[str, Any]:
         during = foreground.until(lambda: ": done" in daemon.log() or time.monotonic() > start + 180)
         seconds = time.monotonic() - start
         after = foreground.until(lambda: time.monotonic() > start + seconds + 3)
-        peak = resident_bytes(daemon.pid, peak=True)
+        peak = resident_bytes(daemon, peak=True)
         stored = redis("EVAL", "return #redis.call('KEYS', 'product:*')", 0)
     spans = [(float(begin), float(begin + length)) for begin, length in database.sql(
         "SELECT UNIX_TIMESTAMP(start_time), TIME_TO_SEC(query_time) FROM mysql.slow_log "
