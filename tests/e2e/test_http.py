@@ -1,5 +1,6 @@
 """The HTTP face: /keys/KEY."""
 import json
+import os
 import re
 import socket
 
