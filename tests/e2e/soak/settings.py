@@ -13,7 +13,8 @@ SLOWEST_FILL = 0.15
 STALL = 0.1
 #: For delays that are each too short to be seen as a stall.
 SLACK = 0.5
-SHELF_ROWS = 30_000
+#: Few, since each thread that has queried the table leaves its page cache with the allocator, which looks like growth.
+SHELF_ROWS = 4000
 #: Enough to fill the memory tier in the first few rounds.
 SHELF_BYTES = 500
 TOKEN = "soak"
