@@ -43,10 +43,8 @@ void run_text(std::string_view bytes) {
 Texts text_seeds() {
     return {
         "h\x20GET /keys/a%20b?x=1 HTTP/1.1\r\nHost: h:1\r\nAuthorization: Bearer t\r\nIf-None-Match: \"e\"\r\n\r\nGET",
-        "h\x50\r\nPOST http://h/a HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n1;x=y\r\na\r\n0\r\nA: "
-        "b\r\n\r\n",
-        "h\x70"
-        "DELETE /a HTTP/1.0\r\nOrigin: o\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nab",
+        "h\x50\r\nPOST http://h HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n1;x\r\na\r\n0\r\nA: b\r\n\r\n",
+        "hpDELETE /a HTTP/1.0\r\nOrigin: o\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nab",
         "fkey=a%20b+c&n=12&key=&flag",
         "q\0SELECT 'it''s :a', `n` /* c */ FROM t WHERE t.a = :k AND id IN (:id) # end\n;"s,
         "q\1WITH w AS (SELECT $q$ :a $q$, E'\\'', a[l:h]) SELECT 1 WHERE :k::text = w.a OR b = CAST(:k AS char(9)) AND "

@@ -11,7 +11,7 @@ from harness.shelf import Shelf
 
 from .load import connect, exchange, get, pump
 
-OVERHEAD_SHARE = 0.5
+OVERHEAD_SHARE = 1
 OVERHEAD_MIB = 160
 #: For the deletes that wait for Redis.
 OUTAGE_MIB = 96

@@ -167,7 +167,7 @@ TEST_F(Library, TupleKeysReachTheLoaderWholeAndAmbiguousOnesAreRefused) {
 
 TEST_F(Library, EveryShapeOfKeyHitsItsOwnEntryAndNoOther) {
     const auto expect_hits = [&]<class Key>(std::string_view pattern, const std::vector<Key>& keys) {
-        const auto positions = cache<Key, long>(
+        auto positions = cache<Key, long>(
             [keys](const Key& key) { return std::optional(std::ranges::find(keys, key) - keys.begin()); }, pattern);
         std::ignore = positions.get_many(keys);
         const auto again = positions.get_many(keys);

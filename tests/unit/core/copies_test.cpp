@@ -15,6 +15,7 @@ TEST(CopiesAfterAReload, AreJustThoseWhoseRuleStillHasTheKey) {
     RuleSet rules;
     Copies copies(scheduler, rules, 100'000, {});
     std::vector<const Rule*> all;
+    all.reserve(patterns.size());
     for (const auto* const text : patterns) all.push_back(&rules.make({.pattern = *KeyPattern::parse(text)}, {}));
     const Copy copy{std::make_shared<const std::string>("v"), dice.now(), {dice.now() + 1h}};
 
