@@ -39,7 +39,7 @@ constexpr const char* layout = R"(
     PRAGMA application_id = {};
     PRAGMA user_version = {};
     CREATE TABLE record (space INTEGER, name BLOB, owed INTEGER, keep_until INTEGER, prefix_size INTEGER,
-                         receipt INTEGER, checksum INTEGER, PRIMARY KEY (space, name)) WITHOUT ROWID;
+                         receipt INTEGER, quiet INTEGER, checksum INTEGER, PRIMARY KEY (space, name)) WITHOUT ROWID;
     CREATE TABLE note (name BLOB PRIMARY KEY, value BLOB, checksum INTEGER) WITHOUT ROWID;
     CREATE TABLE totals (commits INTEGER, records INTEGER);
     INSERT INTO totals VALUES (0, 0);
@@ -59,8 +59,12 @@ std::int64_t checksum(std::string_view name, const void* rest, std::size_t size)
 }
 
 std::int64_t checksum(const Record& record) {
-    const std::array<std::int64_t, 5> fields{space_of(record), record.owed ? 1 : 0, record.keep_until.count(),
-                                             record.prefix_size, static_cast<std::int64_t>(record.receipt)};
+    const std::array<std::int64_t, 6> fields{space_of(record),
+                                             record.owed ? 1 : 0,
+                                             record.keep_until.count(),
+                                             record.prefix_size,
+                                             static_cast<std::int64_t>(record.receipt),
+                                             record.is_quiet ? 1 : 0};
     return checksum(record.key.name, fields.data(), sizeof fields);
 }
 
@@ -139,8 +143,9 @@ Journal::Page LogFile::read_page(const Journal::Cursor& from) {
             .keep_until = Millis(rows.integer(3)),
             .prefix_size = static_cast<std::uint16_t>(rows.integer(4)),
             .receipt = static_cast<std::uint64_t>(rows.integer(5)),
+            .is_quiet = rows.integer(6) != 0,
         });
-        if (checksum(record) != rows.integer(6)) damaged("a record has changed");
+        if (checksum(record) != rows.integer(7)) damaged("a record has changed");
     }
     if (std::ssize(page.records) == page_records) {
         space = space_of(page.records.back());
@@ -189,15 +194,23 @@ void LogFile::store(const Record& record) {
         unvouched.receipt = 0;
         return store(unvouched);
     }
-    const Sqlite::Arguments row{space_of(record),    record.key.name,
-                                record.owed ? 1 : 0, record.keep_until.count(),
-                                record.prefix_size,  static_cast<std::int64_t>(record.receipt),
-                                checksum(record)};
-    if (sqlite_.change("INSERT OR IGNORE INTO record VALUES (?, ?, ?, ?, ?, ?, ?)", row) == 1) {
+    if (record.is_quiet && sqlite_
+                               .query("SELECT 1 FROM record WHERE space = ? AND name = ? AND NOT quiet",
+                                      {space_of(record), record.key.name})
+                               .next()) {
+        auto loud = record;
+        loud.is_quiet = false;
+        return store(loud);
+    }
+    const Sqlite::Arguments row{space_of(record),        record.key.name,
+                                record.owed ? 1 : 0,     record.keep_until.count(),
+                                record.prefix_size,      static_cast<std::int64_t>(record.receipt),
+                                record.is_quiet ? 1 : 0, checksum(record)};
+    if (sqlite_.change("INSERT OR IGNORE INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row) == 1) {
         ++totals_.records;
         totals_.key_bytes += key_bytes(record);
     } else {
-        sqlite_.change("REPLACE INTO record VALUES (?, ?, ?, ?, ?, ?, ?)", row);
+        sqlite_.change("REPLACE INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row);
     }
 }
 

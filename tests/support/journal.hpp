@@ -35,7 +35,9 @@ public:
     void put(Record record, Done done) override {
         in_turn([this, record = std::move(record), done = std::move(done)]() -> Task {
             if (!write_notes()) return [done] { done(fail(Fault::system, "the disk is full")); };
-            disk_.records[{record.key, record.is_prefix}] = record;
+            auto& kept = disk_.records.try_emplace({record.key, record.is_prefix}, record).first->second;
+            const bool was_quiet = std::exchange(kept, record).is_quiet;
+            kept.is_quiet = kept.is_quiet && was_quiet;
             return [done] { done({}); };
         });
     }

@@ -219,6 +219,7 @@ void Grants::make_offer(Vacancy& vacancy, Offer offer) {
     const auto made = std::make_shared<Offer>(std::move(offer));
     begin_wait(vacancy, [this, &vacancy, made] { on_offer_answered(vacancy, *made, fail(Fault::timeout, "")); });
     for (const auto& asker : made->askers) limit_wait(vacancy, *asker.request);
+    made->contact = debts_.way_to(vacancy.view()).contact;
     ++vacancy.echoes_due;
     const auto on_answer = [this, kept = vacancy.shared_from_this(), wait = vacancy.waits,
                             made](const Expected<Store::Found>& found) {
@@ -245,6 +246,9 @@ void Grants::on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<St
         hand_out(vacancy, offer, found ? found->nil_at : 0ms);
     } else if (offer.nils.early_within) {
         for (auto& asker : offer.askers) asker.done({.outcome = Outcome::fresh});
+    } else if (found && found->state == State::value && !debts_.has_lasted(vacancy.view(), offer.contact)) {
+        vacancy.askers.splice(vacancy.askers.begin(), offer.askers);
+        vacancy.must_look = true;
     } else if (found && found->state == State::value) {
         rule.counters.add(Counter::redis_hits, offer.askers.size());
         answer(rule, offer.askers, {.outcome = Outcome::fresh, .bytes = found->bytes});

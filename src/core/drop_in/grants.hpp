@@ -67,6 +67,8 @@ private:
         std::shared_ptr<Turn> turn;
         Store::Nils nils;
         bool is_lease = true;
+        /// Under which Redis was asked.
+        ContactId contact = 0;
     };
 
     Vacancy* find(KeyView key);

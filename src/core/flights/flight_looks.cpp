@@ -47,6 +47,10 @@ void Flights::look(Flight& flight) {
 }
 
 void Flights::on_looked(Flight& flight, const Attempt& attempt, const Store::Found& found) {
+    if (!debts_.has_lasted(flight.view(), attempt.contact)) {
+        flight.worth_looking = true;
+        return advance(flight);
+    }
     const auto& rule = *flight.rule;
     const bool is_current = !attempt.is_overtaken() && attempt.companion_pushes <= 0;
     switch (found.state) {

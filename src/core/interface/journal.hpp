@@ -29,6 +29,8 @@ public:
         std::uint16_t prefix_size = 0;
         /// Of a prefix: what its last sweep left in Redis, or 0. See sweeps.hpp.
         std::uint64_t receipt = 0;
+        /// It undoes a fill: see Store::Change. Put over a record that is not quiet, it is not quiet either.
+        bool is_quiet = false;
     };
     /// Where a scan has got to. Empty at the start, and again at the end.
     using Cursor = std::string;

@@ -59,6 +59,11 @@ Debts::Way Debts::way_to(KeyView key) const {
     return {link == Link::up ? Access::shared : Access::read_only, contact};
 }
 
+bool Debts::has_lasted(KeyView key, ContactId contact) const {
+    const auto [link, present] = context_.store->reach(key.name);
+    return link != Link::down && present == contact && !context_.copies.trust().is_ended(contact);
+}
+
 bool Debts::covers(KeyView key) const {
     const auto has_key = [&](const auto& each) { return key.starts_with(each.first.view()); };
     return any() && (keys_.contains(key) || std::ranges::any_of(prefixes_, has_key) ||
@@ -90,6 +95,7 @@ void Debts::record(const Journal::Record& record, bool is_quiet, Journal::Done d
     auto logged = record;
     if (record.owed) {
         const auto debt = owe(record, is_quiet);
+        logged.is_quiet = debt->record.is_quiet;
         if (context_.store->reach(record.key.name).link != Link::down) pay(debt, ignore);
     } else {
         // The log keeps one record a key, and must not forget a debt that a later write was made over.
@@ -119,12 +125,13 @@ std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record, bool is_q
         if (owed_bytes_ >= most_owed_bytes) collapse_largest();
         owed_bytes_ += cost_of_owing(record);
     }
-    auto debt = std::make_shared<Debt>(Debt{.record = record, .is_quiet = is_quiet});
+    auto debt = std::make_shared<Debt>(Debt{.record = record});
+    debt->record.is_quiet = is_quiet;
     const auto& kept = record.is_prefix ? prefixes_.try_emplace(record.key, debt).first->second
                                         : keys_.try_emplace(debt->record.key.view(), debt).first->second;
     kept->renewed = kept->paying;
     kept->record.receipt = 0;
-    kept->is_quiet = kept->is_quiet && is_quiet;
+    kept->record.is_quiet = kept->record.is_quiet && is_quiet;
     kept->record.owed = kept->record.owed || record.owed;
     kept->record.keep_until = std::max(kept->record.keep_until, record.keep_until);
     publish();
@@ -217,7 +224,7 @@ void Debts::pay(const std::shared_ptr<Debt>& debt, const Journal::Done& done) {
         for (const auto& tell : std::exchange(debt->in_line, {})) tell(paid ? Expected<void>() : fail(paid.error()));
         done({});
     };
-    if (!debt->record.is_prefix) return context_.store->change(key.view(), {.is_quiet = debt->is_quiet}, ended);
+    if (!debt->record.is_prefix) return context_.store->change(key.view(), {.is_quiet = debt->record.is_quiet}, ended);
     sweeps_.run(debt->record, [this, debt, ended](const Expected<Sweeps::Receipt>& receipt) {
         if (!has_rule(debt->record.key)) debt->renewed = true;
         if (receipt && !debt->renewed) debt->record.receipt = *receipt;
@@ -273,7 +280,7 @@ void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
             if (record.is_prefix) {
                 replay_prefix(made, record, joint.part());
             } else if (context_.store->reach(record.key.name).contact == contact) {
-                pay(owe(record, keys_.contains(record.key.view())), joint.part());
+                pay(owe(record, record.is_quiet && keys_.contains(record.key.view())), joint.part());
             }
         }
         joint.close();

@@ -40,6 +40,9 @@ public:
 
     [[nodiscard]] Way way_to(KeyView key) const;
     [[nodiscard]] bool is_shared(KeyView key) const { return way_to(key).access == Access::shared; }
+    /// If the contact under which Redis was asked has not lasted, the reply may be from a primary that has lost
+    /// deletes, and has yet to get them again.
+    [[nodiscard]] bool has_lasted(KeyView key, ContactId contact) const;
     /// From any thread: whether Redis may hold something that has been deleted.
     [[nodiscard]] bool any() const { return any_.load(); }
     [[nodiscard]] std::size_t size() const { return keys_.size() + prefixes_.size(); }
@@ -70,7 +73,6 @@ public:
 private:
     struct Debt {
         Journal::Record record;
-        bool is_quiet = false;
         /// Incurred again since the delete that is under way was sent.
         bool renewed = false;
         bool paying = false;

@@ -48,6 +48,18 @@ TEST_F(Debts, PastTheirRoomTheLargestRulesKeysBecomeOneDebtAndOtherRulesKeepThei
     EXPECT_EQ(in_redis("item:2"), "b");
 }
 
+TEST_F(Debts, AReplyFromARestartedRedisIsNotBelievedOnceTheRestartIsKnown) {
+    auto& path = machines[0].path;
+    EXPECT_EQ(del("item:1"), "applied");
+    redis.reset_connections(path, false);
+    pass(1ms);
+    // The read dials anew, and so reaches the restarted Redis ahead of the replay.
+    path.latency = 30ms;
+    redis.restart_after(1ms, old);
+    pass(2ms);
+    EXPECT_EQ(get("item:1"), "fresh new");
+}
+
 TEST_F(Debts, AQueuedDeleteOutlivesTheProcess) {
     cut_off(0, 2s);
     EXPECT_EQ(del("item:1"), "queued");

@@ -215,6 +215,23 @@ TEST_F(Grants, AFillIsDroppedThoughRedisWentBackToBeforeTheDelete) {
     EXPECT_EQ(in_redis("page:1"), "nothing");
 }
 
+TEST_F(Grants, AFillInAnOutageDoesNotHideAnEarlierDeleteFromOtherNodes) {
+    start(0);
+    start(1);
+    cut_off(1, 3s);
+    pass(600ms);
+    EXPECT_EQ(get("page:1", 1, alice), "missing");
+    const auto before = redis.snapshot();
+    EXPECT_EQ(del("page:1", 0), "applied");
+    redis.restart_after(500ms, before);
+    pass(400ms);
+    get("page:1", 0, bob);
+    EXPECT_EQ(fill("new", bob), "queued");
+    pass(3s);
+    fill("old", alice, 1);
+    EXPECT_EQ(in_redis("page:1"), "nothing");
+}
+
 TEST_F(Grants, ANilThatAnotherNodesWriteAnsweredDropsNoLaterWrite) {
     get("page:1", 0, alice);
     fill("first", bob, 1);

@@ -277,6 +277,21 @@ TEST_F(JournalTest, AReceiptIsKeptButNeverStandsForRecordsThatWereCollapsed) {
     EXPECT_EQ(receipt(), swept.receipt);
 }
 
+TEST_F(JournalTest, ARecordIsQuietOnlyIfAllThoseOfItsKeyWere) {
+    const auto quiet = [](Journal::Record record) {
+        record.is_quiet = true;
+        return record;
+    };
+    reopen();
+    ASSERT_TRUE(put(
+        {quiet(owed("a:1")), quiet(owed("a:1")), owed("a:2"), quiet(owed("a:2")), quiet(owed("a:3")), owed("a:3")}));
+    reopen();
+    const auto records = log->take_opening().owed;
+    ASSERT_EQ(records.size(), 3U);
+    EXPECT_TRUE(records[0].is_quiet);
+    EXPECT_FALSE(records[1].is_quiet || records[2].is_quiet);
+}
+
 TEST_F(JournalTest, LapsedRecordsMakeRoomBeforeAnyRuleCollapses) {
     reopen({.records = 3000});
     ASSERT_TRUE(put(numbered("a:", 3000)));
