@@ -147,7 +147,8 @@ def test_resident_memory_follows_client_memory(start_daemon, own, mebibytes, cli
     assert daemon.mebibytes("VmHWM") - before < 128 * 1.5
     for hog in hogs[:-1]:
         hog.close()
-    eventually(lambda: daemon.mebibytes() - before < 48)
+    # The allocator lets each of the two threads keep twice its largest block, which is a client's 16 MiB.
+    eventually(lambda: daemon.mebibytes() - before < 2 * 32 + 8)
 
 
 @pytest.mark.parametrize("clients, pairs", [(1, 200), (5, 90)])

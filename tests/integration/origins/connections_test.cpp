@@ -62,7 +62,8 @@ TEST_P(Cancelling, DeadlineAtAnyMomentLeavesNothingRunningAndHitsNoOtherQuery) {
     for (Duration patience = 10us; patience < 20ms; patience *= 2) {
         EXPECT_EQ(load_one(loader, "0"), "0");
         EXPECT_EQ(start(*loader, {"1"}, patience).get().error().fault, Fault::timeout);
-        EXPECT_TRUE(GetParam() == Product::sqlite || running() == 0);
+        // The server lists a query for a moment after its last reply. One that was missed would stay for an hour.
+        EXPECT_TRUE(GetParam() == Product::sqlite || lab::eventually([] { return running() == 0; }));
     }
 }
 
