@@ -163,10 +163,20 @@ void LoopThread::call(const Task& task) {
         task();
         return;
     }
-    auto job = std::make_shared<std::packaged_task<void()>>(task);
-    auto done = job->get_future();
-    loop_.post([job] { (*job)(); });
-    done.get();
+    // The exception is handed over whole, not shared through the future: TSan cannot see libstdc++ count its owners.
+    std::exception_ptr thrown;
+    const auto ended = std::make_shared<std::promise<void>>();
+    const auto end = ended->get_future();
+    loop_.post([&task, &thrown, ended] {
+        try {
+            task();
+        } catch (...) {
+            thrown = std::current_exception();
+        }
+        ended->set_value();
+    });
+    end.wait();
+    if (thrown) std::rethrow_exception(thrown);
 }
 
 }  // namespace snowshed::net

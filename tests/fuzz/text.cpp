@@ -40,6 +40,7 @@ void run_text(std::string_view bytes) {
     }
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long seeds are split
 Texts text_seeds() {
     return {
         "h\x20GET /keys/a%20b?x=1 HTTP/1.1\r\nHost: h:1\r\nAuthorization: Bearer t\r\nIf-None-Match: \"e\"\r\n\r\nGET",
@@ -93,6 +94,7 @@ Texts text_seeds() {
         "m=47\r\ntxt:redis_mode:cluster\r\n\r\ncluster_enabled:1\r\n\r\n\r\n-ERR no\r\n",
     };
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace
 
