@@ -166,7 +166,9 @@ def test_an_empty_redis_coming_back_is_no_second_avalanche(redis, catalogue, sta
     numbers = range(1, 2001)
     assert read(daemon, items(numbers)) == names("old", numbers)
     before = catalogue.queries()
-    redis.restart()
+    redis.kill()
+    eventually(lambda: daemon.metric("snowshed_redis_up") == 0)
+    redis.start()
     logged(daemon, IN_CONTACT, times=2)
     assert together(8, lambda _: read(daemon, items(numbers))) == [names("old", numbers)] * 8
     assert catalogue.queries() - before < 100

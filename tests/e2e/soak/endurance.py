@@ -10,8 +10,6 @@ from .rounds import Stage
 ROUND = 15
 #: With fewer, the daemon is still filling its memory tier and its buffers.
 LEAST_ROUNDS_FOR_GROWTH = 50
-#: Caches and buffers take most of twenty minutes to reach their largest sizes.
-MOST_GROWTH_MIB = 2
 
 
 def faults_of(history):
@@ -72,4 +70,4 @@ def run(options):
     if stage.rounds < LEAST_ROUNDS_FOR_GROWTH:
         print(f"Growth is judged from {LEAST_ROUNDS_FOR_GROWTH} rounds on.")
         return failures
-    return failures + find_growth("MiB of heap", memory, MOST_GROWTH_MIB) + find_growth("descriptors", descriptors, 4)
+    return failures + find_growth("MiB of heap", memory, 1) + find_growth("descriptors", descriptors, 4)
