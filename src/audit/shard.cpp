@@ -76,12 +76,9 @@ Expected<std::list<Shard>> find_shards(net::LoopThread& thread, const redis::Dir
             if (!std::exchange(found, true)) promise.set_value(map);
         });
     });
-    const auto map = answer.get();
+    const auto map = answer.get().and_then(redis::require_whole);
     thread.call([&] { finder.reset(); });
     if (!map) return fail(map.error());
-    if (const auto unserved = std::ranges::count(map->owners, redis::no_owner); unserved > 0) {
-        return fail(Fault::redis, "{} slots of the Redis Cluster have no primary", unserved);
-    }
     std::list<Shard> shards;
     for (const auto& primary : map->primaries) shards.emplace_back(thread, directory, primary);
     return shards;

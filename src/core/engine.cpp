@@ -18,6 +18,16 @@ void Engine::Parts::check_window(const Rule& rule) {
     if (before != rule.window.count()) context.journal->note(name, notes[name] = std::to_string(rule.window.count()));
 }
 
+// What was kept under a rule's index must not pass to the next rule that gets it.
+void Engine::Parts::free_replaced_rules() {
+    for (const auto& rule : context.rules.collect()) {
+        context.habits[rule->index] = {};
+        context.filters.forget(*rule);
+        flights.forget(*rule);
+        grants.forget(*rule);
+    }
+}
+
 Engine::Engine(Scheduler& scheduler, const Options& options)
     : parts_(std::make_unique<Parts>(scheduler, options)),
       rules_(parts_->context.rules),
@@ -51,11 +61,15 @@ OriginId Engine::add_origin(std::string name, const OriginOptions& options) {
     return budgets.size() - 1;
 }
 
+void Engine::remove_origins() {
+    for (auto& budget : parts_->context.budgets) budget.mark_removed();
+}
+
 const Rule& Engine::make_rule(RuleSettings settings) {
     auto& context = parts_->context;
     const auto origin_options = settings.origin ? context.budgets.at(*settings.origin).options() : OriginOptions{};
     const auto& rule = context.rules.make(std::move(settings), origin_options);
-    context.habits.emplace_back();
+    context.habits.resize(context.rules.index_bound());
     if (std::ranges::count(parts_->databases, rule.db) == 0) parts_->databases.push_back(rule.db);
     return rule;
 }
@@ -69,25 +83,18 @@ const Rule& Engine::add_rule(RuleSettings settings) {
     return rule;
 }
 
-Expected<void> Engine::replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules) {
+Expected<void> Engine::replace_rules(std::vector<std::variant<HeldRule, RuleSettings>> rules) {
     const auto is_new = [](const auto& rule) { return std::holds_alternative<RuleSettings>(rule); };
-    if (rules_.made() + static_cast<std::size_t>(std::ranges::count_if(rules, is_new)) > RuleSet::most_rules_ever) {
-        return fail(Fault::input, "{} rules have been replaced since the start: restart the daemon", rules_.made());
-    }
-    std::vector<const Rule*> order;
+    if (static_cast<std::size_t>(std::ranges::count_if(rules, is_new)) > rules_.room())
+        return fail(Fault::overload, "too many replaced rules are still in use");
+    std::vector<HeldRule> order;
     order.reserve(rules.size());
     for (auto& rule : rules)
-        order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule)))
-                                     : std::get<const Rule*>(rule));
-    const auto before = rules_.all();
-    for (const auto* const old : before) {
-        if (old->origin && std::ranges::count(order, old) == 0)
-            parts_->context.budgets[*old->origin].forget(old->index);
-    }
-    parts_->context.rules.replace(order);
+        order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule))) : std::get<HeldRule>(rule));
+    const auto before = parts_->context.rules.replace(order);
     parts_->flights.overtake_disowned();
     parts_->context.copies.forget_disowned(before);
-    for (const auto* const rule : order) parts_->check_window(*rule);
+    for (const auto& rule : order) parts_->check_window(*rule);
     on_rules_changed();
     return {};
 }
@@ -112,6 +119,7 @@ void Engine::close(const std::string& cause) {
 void Engine::tick() {
     parts_->context.copies.tick();
     parts_->grants.forget_old();
+    parts_->free_replaced_rules();
     parts_->ticker.after(250ms, [this] { tick(); });
 }
 

@@ -30,7 +30,7 @@ public:
     };
 
     struct Read {
-        const Rule* rule = nullptr;
+        HeldRule rule{};
         std::string key;
         Callback<Answer> done;
     };
@@ -44,10 +44,12 @@ public:
     void attach(Store& store, Journal& journal, const Journal::Opening& opening);
     /// The options have been checked with `find_fault`. A name that is taken gets the new options.
     OriginId add_origin(std::string name, const OriginOptions& options);
+    /// For a reload, which then adds those that stay.
+    void remove_origins();
     const Rule& add_rule(RuleSettings settings);
     /// A reload: each is a rule in force, which keeps its memory and counts, or a new one. The keys of the others are
-    /// forgotten here and read from Redis again. Fails, changing nothing, past `RuleSet::most_rules_ever`.
-    [[nodiscard]] Expected<void> replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules);
+    /// forgotten here and read from Redis again. Fails, changing nothing, past `RuleSet::room`.
+    [[nodiscard]] Expected<void> replace_rules(std::vector<std::variant<HeldRule, RuleSettings>> rules);
     /// What the engine needs others to do for it. Each is called on the engine's thread.
     struct Needs {
         /// Redis may have lost its keys. `history` is the new one of the primary that did, or empty after a flush.

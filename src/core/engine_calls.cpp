@@ -18,8 +18,8 @@ void Engine::post(Job job) {
 bool Engine::refresh(const Entry& entry) {
     const auto& rule = rules_[entry.rule()];
     if (rule.is_drop_in()) return false;
-    post([this, &rule, key = std::string(entry.key()), seen = entry.validity().fresh_until] {
-        const auto* const present = copies_.memory().find({rule.db, key});
+    post([this, db = rule.db, key = std::string(entry.key()), seen = entry.validity().fresh_until] {
+        const auto* const present = copies_.memory().find({db, key});
         if (present != nullptr && present->validity().fresh_until == seen) parts_->upkeep.on_due(*present);
     });
     return true;
@@ -53,21 +53,21 @@ void Engine::invalidate_prefix(Key prefix, Callback<Expected<Written>> done) {
 }
 
 void Engine::report_feed(const Rule& rule, Time as_of) {
-    post([this, &rule, as_of] {
+    post([this, held = HeldRule(&rule), as_of] {
         auto& context = parts_->context;
-        context.filters.report_feed(rule, as_of);
+        context.filters.report_feed(*held, as_of);
         const auto lag = std::chrono::ceil<Millis>(context.scheduler.now() - as_of);
         // A delete that is only queued has reached no other node.
         if (context.store == nullptr || parts_->debts.any() || lag > 24h) return;
-        const auto name = Signal{Signal::Kind::feed, {rule.db, rule.pattern.text()}, std::max(lag, 0ms)}.name();
+        const auto name = Signal{Signal::Kind::feed, {held->db, held->pattern.text()}, std::max(lag, 0ms)}.name();
         if (context.store->reach(name).link == Link::up) context.store->signal(name, [](const Expected<void>&) {});
     });
 }
 
 void Engine::warm(const Rule& rule, std::vector<std::string> keys, bool into_memory,
                   Callback<std::vector<std::string>> done) {
-    post([this, &rule, keys = std::move(keys), into_memory, done = std::move(done)]() mutable {
-        parts_->upkeep.warm(rule, std::move(keys), into_memory, std::move(done));
+    post([this, held = HeldRule(&rule), keys = std::move(keys), into_memory, done = std::move(done)]() mutable {
+        parts_->upkeep.warm(*held, std::move(keys), into_memory, std::move(done));
     });
 }
 
@@ -78,17 +78,19 @@ void Engine::borrow_permit(const Rule& rule, Callback<std::shared_ptr<void>> don
         done(std::shared_ptr<void>(this,
                                    [this, place](void*) { post([this, place] { parts_->borrowed.erase(place); }); }));
     };
-    post([this, &rule, hand_over] { parts_->upkeep.borrow_permit(rule, {.call = hand_over}); });
+    post([this, held = HeldRule(&rule), hand_over] { parts_->upkeep.borrow_permit(*held, {.call = hand_over}); });
 }
 
 void Engine::begin_filter(const Rule& rule, Callback<Filters::Build> done) {
-    post([this, &rule, done = std::move(done)]() mutable { done(parts_->context.filters.begin(rule)); });
+    post([this, held = HeldRule(&rule), done = std::move(done)]() mutable {
+        done(parts_->context.filters.begin(*held));
+    });
 }
 
 void Engine::finish_filter(const Rule& rule, Filters::Build build, std::shared_ptr<BloomFilter> filter,
                            Callback<bool> done) {
-    post([this, &rule, build, filter = std::move(filter), done = std::move(done)]() mutable {
-        done(parts_->context.filters.finish(rule, build, std::move(filter)));
+    post([this, held = HeldRule(&rule), build, filter = std::move(filter), done = std::move(done)]() mutable {
+        done(parts_->context.filters.finish(*held, build, std::move(filter)));
     });
 }
 
@@ -103,7 +105,7 @@ void Engine::report(Callback<Report> done) {
                       .pending_invalidations = parts_->debts.size()};
         for (const auto& budget : context.budgets) report.origins.push_back(budget.report());
         parts_->flights.describe(report);
-        for (const auto* const rule : rules_.all()) {
+        for (const auto& rule : rules_.all()) {
             auto& each = report.rules.emplace_back(RuleReport{rule, context.habits[rule->index].wait_time});
             if (const auto until = context.filters.fed_until(*rule)) each.feed_lag = now - *until;
             each.filter_is_in_force = context.filters.is_in_force(*rule, now);
@@ -144,8 +146,9 @@ void Engine::ask_all(std::vector<Read> reads, std::shared_ptr<Request> request) 
 }
 
 void Engine::ask_early(const Rule& rule, std::string key, std::shared_ptr<Request> request, Callback<bool> done) {
-    post([this, &rule, key = std::move(key), request = std::move(request), done = std::move(done)]() mutable {
-        parts_->grants.ask_early(rule, std::move(key), std::move(request), std::move(done));
+    post([this, held = HeldRule(&rule), key = std::move(key), request = std::move(request),
+          done = std::move(done)]() mutable {
+        parts_->grants.ask_early(*held, std::move(key), std::move(request), std::move(done));
     });
 }
 
@@ -155,9 +158,9 @@ void Engine::on_client_left(std::shared_ptr<Client> client) {
 }
 
 void Engine::observe(const Rule& rule, std::string_view key, bool is_write) {
-    post([this, &rule, subject = hash({rule.db, key}), is_write] {
+    post([this, held = HeldRule(&rule), subject = hash({rule.db, key}), is_write] {
         const auto now = parts_->context.scheduler.now();
-        is_write ? parts_->observer.on_write(rule, subject, now) : parts_->observer.on_miss(rule, subject, now);
+        is_write ? parts_->observer.on_write(*held, subject, now) : parts_->observer.on_miss(*held, subject, now);
     });
 }
 

@@ -50,7 +50,7 @@ void Engine::on_signal(const Signal& signal) {
         if (rule->db != signal.subject.db || rule->pattern.text() != signal.subject.name) continue;
         // The deletes before it may lie on other shards.
         context.store->sync(
-            parts_->lifetime.guard([&context, &fed = *rule, as_of] { context.filters.report_feed(fed, as_of); }));
+            parts_->lifetime.guard([&context, rule, as_of] { context.filters.report_feed(*rule, as_of); }));
     }
 }
 

@@ -32,6 +32,7 @@ struct Engine::Parts {
     }
 
     void check_window(const Rule& rule);
+    void free_replaced_rules();
     void check_debts();
 
     Context context;

@@ -122,7 +122,7 @@ void Writes::on_sent(Job& job, const Store::Changed& changed) {
     // Replaying fills would delete the hot set. One that replaces a value unbidden is a writer's, and is logged.
     const bool is_fill = changed.was_fill && (changed.old_ttl == 0ms || job.fill.ends_early_nil);
     if (!is_delete && (is_fill || !changed.took_effect)) return job.done(written);
-    debts_.record(debts_.single(rule, job.write.key, false, changed.old_ttl), false,
+    debts_.record(debts_.single(rule, job.write.key, false, changed.old_ttl),
                   [done = std::move(job.done), written](const Expected<void>& logged) mutable {
                       done(logged.map([&] { return written; }));
                   });
@@ -141,7 +141,9 @@ Expected<Written> Writes::as_queued(Written written) const {
 void Writes::owe(Job& job, const Written& written) {
     const auto on_logged = [done = std::move(job.done), queued = as_queued(written)](
                                const Expected<void>& logged) mutable { done(logged ? queued : fail(logged.error())); };
-    debts_.record(debts_.single(*job.write.rule, job.write.key, true, {}), job.fill.ends_grant, on_logged);
+    auto record = debts_.single(*job.write.rule, job.write.key, true, {});
+    record.is_quiet = job.fill.ends_grant;
+    debts_.record(std::move(record), on_logged);
 }
 
 void Writes::settle(const std::vector<Touch>& touches, const SideEffects& side_effects, bool is_confirmed,
@@ -163,7 +165,7 @@ void Writes::settle(const std::vector<Touch>& touches, const SideEffects& side_e
         const bool is_spoiled = kind == Touch::Kind::fill && fill.doubt == Store::Doubt::spoiled;
         if (fill.ends_grant && kind == Touch::Kind::fill && is_confirmed && !is_spoiled) continue;
         rule->counters.add(is_spoiled ? Counter::fills_dropped : Counter::invalidations);
-        debts_.record(debts_.single(*rule, name, !is_confirmed || is_spoiled, {}), false, joint.part());
+        debts_.record(debts_.single(*rule, name, !is_confirmed || is_spoiled, {}), joint.part());
     }
     if (side_effects.empties()) {
         empty(side_effects, is_confirmed, joint);
@@ -178,7 +180,7 @@ void Writes::empty(const SideEffects& side_effects, bool is_confirmed, const Joi
     for (const auto& rule : context_.rules.all()) {
         if (rule->observe || (!side_effects.emptied_all && std::ranges::count(side_effects.emptied, rule->db) == 0))
             continue;
-        debts_.record(debts_.whole({rule->db, rule->pattern.prefix()}, !is_confirmed), false, joint.part());
+        debts_.record(debts_.whole({rule->db, rule->pattern.prefix()}, !is_confirmed), joint.part());
         if (std::ranges::count(databases, rule->db) == 0) databases.push_back(rule->db);
     }
     for (const auto db : databases) {

@@ -197,7 +197,7 @@ void Feed::send(const Target& target, Invalidator::Done done) {
         return engine.invalidate_prefix({rule.db, target.text}, std::move(on_written));
     }
     // An earlier rule may take the key.
-    const auto* const owner = engine.rules().find({rule.db, target.text});
+    const auto owner = engine.rules().find({rule.db, target.text});
     if (owner == nullptr || owner->observe) return on_written(Written{});
     engine.write({.rule = owner, .key = target.text}, std::move(on_written));
 }

@@ -23,48 +23,47 @@ void Keys::operator()(const Request& request, Connection& connection) const {
     if (!percent_decode(request.path.substr(keys_path.size()), key)) {
         return connection.respond().status(Status::bad_request).explain("a % in a key is written %25");
     }
-    const auto* const rule = rule_of(key);
+    const Pin pin;
+    const auto* const rule = rule_of(pin, key);
     if (rule == nullptr) {
         return connection.respond()
             .status(Status::not_found)
             .header("Cache-Status", "Snowshed; fwd=bypass; detail=no-rule")
             .explain("no read-through rule has this key");
     }
-    removes ? remove(*rule, key, connection) : read(*rule, key, request, connection);
+    removes ? remove(*rule, key, connection) : read(pin, *rule, key, request, connection);
 }
 
 /// A URL names no database, so the earliest rule that has the key in its own database wins.
-const Rule* Keys::rule_of(std::string_view key) const {
+const Rule* Keys::rule_of(const Pin& pin, std::string_view key) const {
     const auto& rules = engine_.rules();
     const auto all = rules.all();
     if (all.empty()) return nullptr;
     // Most often there is only the one database, and so only the one search.
     const auto usual = all.front()->db;
-    const auto* const owner = rules.find({usual, key});
-    for (const auto* const rule : all) {
+    const auto* const owner = rules.find(pin, {usual, key});
+    for (const auto& rule : all) {
         const bool has_key =
-            rule->db == usual ? rule == owner : rule->pattern.matches(key) && rules.find({rule->db, key}) == rule;
-        if (has_key && !rule->is_drop_in()) return rule;
+            rule->db == usual ? rule == owner : rule->pattern.matches(key) && rules.find(pin, {rule->db, key}) == rule;
+        if (has_key && !rule->is_drop_in()) return rule.get();
     }
     return nullptr;
 }
 
-void Keys::read(const Rule& rule, const std::string& key, const Request& request, Connection& connection) const {
+void Keys::read(const Pin& pin, const Rule& rule, const std::string& key, const Request& request,
+                Connection& connection) const {
     const Audience audience{
         .max_age = rule.http_max_age.value_or(0ms), .is_json = rule.is_json, .needs_token = gate_.guards_reading()};
-    {
-        const Pin pin;
-        const auto late = now_or_later();
-        if (const auto hit = engine_.recall(pin, key, engine_.hash({rule.db, key}), late)) {
-            // Headers count whole seconds, so the cheap clock will do until the last of them.
-            const auto now = hit.entry->validity().fresh_until - late > 1s ? late : Clock::now();
-            const Reading reading{.outcome = hit.outcome,
-                                  .bytes = hit.entry->value(),
-                                  .digest = hit.entry->digest(),
-                                  .age = now - hit.entry->born(),
-                                  .fresh_for = hit.entry->validity().fresh_until - now};
-            return write_reading(connection.respond(), reading, audience, request.if_none_match);
-        }
+    const auto late = now_or_later();
+    if (const auto hit = engine_.recall(pin, key, engine_.hash({rule.db, key}), late)) {
+        // Headers count whole seconds, so the cheap clock will do until the last of them.
+        const auto now = hit.entry->validity().fresh_until - late > 1s ? late : Clock::now();
+        const Reading reading{.outcome = hit.outcome,
+                              .bytes = hit.entry->value(),
+                              .digest = hit.entry->digest(),
+                              .age = now - hit.entry->born(),
+                              .fresh_for = hit.entry->validity().fresh_until - now};
+        return write_reading(connection.respond(), reading, audience, request.if_none_match);
     }
     auto on_answer = [later = connection.defer(), audience, tags = std::string(request.if_none_match)](Answer answer) {
         later([answer = std::move(answer), audience, tags](Response response) {

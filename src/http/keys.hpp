@@ -14,8 +14,9 @@ public:
     void operator()(const Request& request, Connection& connection) const;
 
 private:
-    [[nodiscard]] const Rule* rule_of(std::string_view key) const;
-    void read(const Rule& rule, const std::string& key, const Request& request, Connection& connection) const;
+    [[nodiscard]] const Rule* rule_of(const Pin& pin, std::string_view key) const;
+    void read(const Pin& pin, const Rule& rule, const std::string& key, const Request& request,
+              Connection& connection) const;
     void remove(const Rule& rule, const std::string& key, Connection& connection) const;
 
     Engine& engine_;

@@ -187,31 +187,23 @@ bool LogFile::write(std::span<const Record> records, const Notes& notes, Millis 
     return sync;
 }
 
-void LogFile::store(const Record& record) {
+void LogFile::store(Record record) {
     // A sweep that was under way at a collapse may have left its receipt before those deletes were made.
-    if (record.is_prefix && collapsed_.erase(record.key) > 0 && record.receipt != 0) {
-        auto unvouched = record;
-        unvouched.receipt = 0;
-        return store(unvouched);
-    }
-    if (record.is_quiet && sqlite_
-                               .query("SELECT 1 FROM record WHERE space = ? AND name = ? AND NOT quiet",
-                                      {space_of(record), record.key.name})
-                               .next()) {
-        auto loud = record;
-        loud.is_quiet = false;
-        return store(loud);
-    }
-    const Sqlite::Arguments row{space_of(record),        record.key.name,
-                                record.owed ? 1 : 0,     record.keep_until.count(),
-                                record.prefix_size,      static_cast<std::int64_t>(record.receipt),
-                                record.is_quiet ? 1 : 0, checksum(record)};
-    if (sqlite_.change("INSERT OR IGNORE INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row) == 1) {
+    if (record.is_prefix && collapsed_.erase(record.key) > 0) record.receipt = 0;
+    const auto put = [&](const char* statement) {
+        return sqlite_.change(
+            statement,
+            {space_of(record), record.key.name, record.owed ? 1 : 0, record.keep_until.count(), record.prefix_size,
+             static_cast<std::int64_t>(record.receipt), record.is_quiet ? 1 : 0, checksum(record)});
+    };
+    if (put("INSERT OR IGNORE INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?)") == 1) {
         ++totals_.records;
         totals_.key_bytes += key_bytes(record);
-    } else {
-        sqlite_.change("REPLACE INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row);
+        return;
     }
+    constexpr auto find_quiet = "SELECT 1 FROM record WHERE space = ? AND name = ? AND quiet";
+    record.is_quiet = record.is_quiet && sqlite_.query(find_quiet, {space_of(record), record.key.name}).next();
+    put("REPLACE INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?)");
 }
 
 void LogFile::erase(const Record& record) {

@@ -39,7 +39,7 @@ private:
 
     [[nodiscard]] Journal::Page read_page(const Journal::Cursor& from);
     void for_each(const Visit& visit);
-    void store(const Record& record);
+    void store(Record record);
     void erase(const Record& record);
     void prune_some(Millis now);
     void make_room(Millis now);

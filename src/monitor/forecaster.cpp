@@ -25,7 +25,7 @@ Duration watched_period(Duration took) {
 /// For each database, what all of its rules' keys begin with.
 std::map<Database, std::string> common_prefixes(const RuleSet& rules) {
     std::map<Database, std::string> prefixes;
-    for (const auto* const rule : rules.all()) {
+    for (const auto& rule : rules.all()) {
         auto& common = prefixes.try_emplace(rule->db, rule->pattern.prefix()).first->second;
         common.erase(std::ranges::mismatch(common, rule->pattern.prefix()).in1, common.end());
     }
@@ -36,7 +36,7 @@ std::map<Database, std::string> common_prefixes(const RuleSet& rules) {
 Key turn_key(const RuleSet& rules) {
     std::string all;
     Database db = 0;
-    for (const auto* const rule : rules.all()) {
+    for (const auto& rule : rules.all()) {
         all += fmt::format("{}:{}\n", rule->db, rule->pattern.text());
         db = rule->db;
     }
@@ -55,7 +55,7 @@ Expected<audit::Audit> scan_rules(const RuleSet& rules, audit::ScanOptions optio
         options.is_wanted = [&](std::string_view name) { return rules.find({db, name}) != nullptr; };
         const auto count = [&](audit::Shard&, const audit::Batch& batch) -> Expected<void> {
             for (const auto& [name, ttl] : batch.keys) {
-                const auto* const rule = rules.find({db, name});
+                const auto rule = rules.find({db, name});
                 if (!ttl) {
                     census.add_persistent();
                 } else if (rule != nullptr && *ttl > rule->window) {

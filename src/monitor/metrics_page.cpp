@@ -160,7 +160,7 @@ void add_forecast(Page& page, const Outlook& outlook, Millis unix_time) {
 std::string metrics_page(const Snapshot& snapshot) {
     Page page;
     add_rules(page, snapshot.report);
-    add_origins(page, snapshot.report.origins);
+    add_origins(page, snapshot.report.origins_in_force());
     add_node(page, snapshot);
     add_background(page, snapshot);
     add_forecast(page, snapshot.outlook, snapshot.unix_time);

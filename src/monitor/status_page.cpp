@@ -118,7 +118,7 @@ std::string status_page(const Snapshot& snapshot, std::string_view phase, Durati
         {"flights", report.flights},
         {"pending_invalidations", report.pending_invalidations},
         {"shards", array_of(snapshot.shards, shard_json)},
-        {"origins", array_of(report.origins, origin_json)},
+        {"origins", array_of(report.origins_in_force(), origin_json)},
         {"rules", array_of(report.rules, [&](const RuleReport& rule) { return rule_json(rule, report); })},
         {"feeds", feeds_json(snapshot.background.feeds)},
         {"jobs", array_of(snapshot.background.jobs, job_json)},

@@ -1,5 +1,7 @@
 #include "redis/finder.hpp"
 
+#include <algorithm>
+
 #include "redis/cluster_finder.hpp"
 #include "redis/sentinel_finder.hpp"
 
@@ -22,6 +24,12 @@ private:
 };
 
 }  // namespace
+
+Expected<ShardMap> require_whole(const ShardMap& map) {
+    const auto unserved = std::ranges::count(map.owners, no_owner);
+    if (unserved > 0) return fail(Fault::redis, "{} slots of the Redis Cluster have no primary", unserved);
+    return map;
+}
 
 std::unique_ptr<Finder> Finder::start(net::Loop& loop, const Directory& directory, Found found) {
     const auto mode = directory.url().mode;

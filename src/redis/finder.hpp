@@ -16,6 +16,9 @@ struct ShardMap {
     bool operator==(const ShardMap&) const = default;
 };
 
+/// Fails if some slot has no primary.
+[[nodiscard]] Expected<ShardMap> require_whole(const ShardMap& map);
+
 /// Keeps finding out which servers are the primaries. Used on its loop's thread.
 class Finder {
 public:

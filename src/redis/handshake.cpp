@@ -84,6 +84,10 @@ Expected<std::string> Handshake::on_reply(const resp::Reply& reply) {
     return next;
 }
 
+void Handshake::leave_stray(const net::Endpoint& server) const {
+    greeting_.strays->add({server, welcome_.client_id, welcome_.client_name});
+}
+
 Expected<void> Handshake::read_hello(const resp::Reply& reply) {
     if (reply.is_error()) return explain_refusal(reply, greeting_);
     welcome_.client_id = map_field(reply, "id").integer();

@@ -48,6 +48,8 @@ public:
     [[nodiscard]] Expected<std::string> on_reply(const resp::Reply& reply);
     [[nodiscard]] bool done() const { return awaited_.empty(); }
     [[nodiscard]] const Welcome& welcome() const { return welcome_; }
+    /// Its connection is given up with commands unanswered, so the next one to this server kills it.
+    void leave_stray(const net::Endpoint& server) const;
 
 private:
     enum class Step { hello, select, list, kill };

@@ -113,8 +113,7 @@ void Pipeline::on_closed(const std::string& reason) {
 
 bool Pipeline::note_stray() {
     if (state_ != State::ready || idle() || !greeting_.name.empty() || greeting_.strays == nullptr) return false;
-    const auto& welcome = handshake_->welcome();
-    greeting_.strays->add({target_.endpoint, welcome.client_id, welcome.client_name});
+    handshake_->leave_stray(target_.endpoint);
     return true;
 }
 

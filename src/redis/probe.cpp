@@ -19,15 +19,13 @@ public:
         : loop_(loop),
           directory_(directory),
           verdict_(verdict),
-          finder_(Finder::start(loop, directory, [this](const Expected<ShardMap>& map) { on_found(map); })) {}
+          finder_(Finder::start(loop, directory,
+                                [this](const Expected<ShardMap>& map) { on_found(map.and_then(require_whole)); })) {}
 
 private:
     void on_found(const Expected<ShardMap>& map) {
         if (!pipelines_.empty()) return;
         if (!map) return conclude(fail(map.error()));
-        if (const auto unserved = std::ranges::count(map->owners, no_owner); unserved > 0) {
-            return conclude(fail(Fault::redis, "{} slots of the Redis Cluster have no primary", unserved));
-        }
         for (const auto& primary : map->primaries) examine(primary);
     }
 

@@ -46,7 +46,8 @@ LibraryCache::LibraryCache(Engine& engine, Scheduler& callbacks, const Rule& rul
 Expected<std::string> LibraryCache::spell(KeyParts key) const {
     auto name = rule_.pattern.spell(key);
     if (!name) return name;
-    if (const auto* const owner = engine_.rules().find({rule_.db, *name}); owner != &rule_) {
+    const Pin pin;
+    if (const auto* const owner = engine_.rules().find(pin, {rule_.db, *name}); owner != &rule_) {
         return fail(Fault::input, "\"{}\" belongs to {}", printable(*name),
                     owner != nullptr ? "the earlier cache " + owner->pattern.text() : "Snowshed itself");
     }

@@ -44,7 +44,7 @@ const Rule& Node::add_rule(RuleSettings settings) {
     return added;
 }
 
-Expected<void> Node::replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules) {
+Expected<void> Node::replace_rules(std::vector<std::variant<HeldRule, RuleSettings>> rules) {
     return engine_.replace_rules(std::move(rules)).map([this] { track(); });
 }
 

@@ -28,7 +28,7 @@ public:
     /// Also has Redis report changes to the rule's keys.
     const Rule& add_rule(RuleSettings settings);
     /// See Engine::replace_rules.
-    [[nodiscard]] Expected<void> replace_rules(std::vector<std::variant<const Rule*, RuleSettings>> rules);
+    [[nodiscard]] Expected<void> replace_rules(std::vector<std::variant<HeldRule, RuleSettings>> rules);
     /// Calls back, later, once the first attempt to reach Redis has ended, either way.
     void when_tried(Task done);
 

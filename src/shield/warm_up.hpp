@@ -11,7 +11,7 @@
 namespace snowshed {
 
 struct WarmPlan {
-    const Rule* rule = nullptr;
+    HeldRule rule{};
     /// Most valuable first.
     KeyList keys;
     /// The list is a query, and needs a permit of the rule's origin.

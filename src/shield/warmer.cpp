@@ -171,12 +171,12 @@ void Warmer::keep_hot_list(const std::stop_token& stop) {
     if (!await_start(stop)) return;
     const auto saved = plans_.state_dir.empty() ? std::vector<Key>() : read_hot_list(plans_.state_dir);
     if (!saved) log::warning("the hottest keys are not warmed: {}", saved.error().message);
-    std::map<const Rule*, std::vector<std::string>> by_rule;
+    std::map<HeldRule, std::vector<std::string>> by_rule;
     for (const auto& key : saved.value_or(std::vector<Key>())) {
-        const auto* const rule = node_.engine().rules().find(key.view());
+        const auto rule = node_.engine().rules().find(key.view());
         if (rule != nullptr && !rule->is_drop_in()) by_rule[rule].push_back(key.name);
     }
-    for (const auto* const rule : node_.engine().rules().all()) {
+    for (const auto& rule : node_.engine().rules().all()) {
         if (rule->is_standing()) by_rule[rule] = {rule->pattern.prefix()};
     }
     // Once each, and not for long: readiness waits for this.

@@ -16,7 +16,7 @@ namespace snowshed {
 class Warmer {
 public:
     struct FilterPlan {
-        const Rule* rule = nullptr;
+        HeldRule rule{};
         KeyList rows;
     };
     struct Plans {
@@ -27,7 +27,7 @@ public:
     };
     /// Of one warm-up or filter.
     struct Status {
-        const Rule* rule = nullptr;
+        HeldRule rule{};
         /// "warm" or "exists".
         std::string_view setting;
         /// How it stands, in a few words.

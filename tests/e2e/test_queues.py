@@ -3,12 +3,13 @@ import json
 
 import pytest
 
-from harness import BINARY, Cluster, eventually, free_port
+from harness import Cluster, eventually, free_port
+from harness.daemon import SANITIZERS
 from harness.kafka import Kafka
 from harness.watching import bookmark, reader, shows, tally
 
 RULE = '[[rule]]\nkey = "product:{id:int}"\n'
-NOT_UNDER_TSAN = pytest.mark.skipif(BINARY.parent.name == "tsan", reason="TSan cannot follow librdkafka's C11 threads")
+NOT_UNDER_TSAN = pytest.mark.skipif("tsan" in SANITIZERS, reason="TSan cannot follow librdkafka's C11 threads")
 
 
 class Stream:

@@ -52,11 +52,11 @@ Database Control::db_of(const Form& form) const {
     return static_cast<Database>(form.number("db").value_or(setup_.db));
 }
 
-Expected<const Rule*> Control::rule_of(const Form& form) const {
+Expected<HeldRule> Control::rule_of(const Form& form) const {
     const auto key = form.text("rule");
-    std::vector<const Rule*> found;
+    std::vector<HeldRule> found;
     std::vector<std::string_view> keys;
-    for (const auto* const rule : engine_.rules().all()) {
+    for (const auto& rule : engine_.rules().all()) {
         if (form.has("db") && rule->db != db_of(form)) continue;
         keys.emplace_back(rule->pattern.text());
         if (keys.back() == key) found.push_back(rule);
@@ -87,14 +87,14 @@ void Control::invalidate(const Form& form, const Reply& reply) {
     const auto rule = rule_of(form);
     if (!rule) return reply(fail(rule.error()));
     if ((*rule)->observe) return reply(fail(Fault::input, "that rule only observes"));
-    invalidate_prefix({(*rule)->db, (*rule)->pattern.prefix()}, *rule, reply);
+    invalidate_prefix({(*rule)->db, (*rule)->pattern.prefix()}, rule->get(), reply);
 }
 
 void Control::invalidate_keys(const Form& form, const Reply& reply) {
     const auto db = db_of(form);
     std::vector<Write> writes;
     for (auto& key : form.all("key")) {
-        const auto* const rule = engine_.rules().find({db, key});
+        const auto rule = engine_.rules().find({db, key});
         if (rule == nullptr || rule->observe) {
             return reply(fail(Fault::input, "no rule protects the key \"{}\" in db {}", key_text(key), db));
         }
@@ -118,7 +118,7 @@ void Control::invalidate_keys(const Form& form, const Reply& reply) {
 
 void Control::invalidate_prefix(const Key& prefix, const Rule* named, const Reply& reply) {
     auto subject = fmt::format("the keys that begin with \"{}\" in db {}\n", key_text(prefix.name), prefix.db);
-    for (const auto* const rule : engine_.rules().all()) {
+    for (const auto& rule : engine_.rules().all()) {
         if (rule == named || rule->observe || !rule->overlaps(prefix.view())) continue;
         subject += fmt::format("  {} the rule {}\n", named == nullptr ? "of" : "also those of",
                                key_text(rule->pattern.text()));
@@ -143,23 +143,23 @@ void Control::warm(const Form& form, const Reply& reply) {
 }
 
 Expected<std::string> Control::choose_warm_rules(const Form& form) const {
-    std::vector<const Rule*> rules;
+    std::vector<HeldRule> rules;
     if (form.has("rule")) {
         const auto rule = rule_of(form);
         if (!rule) return fail(rule.error());
         rules.push_back(*rule);
     } else if (form.has("file")) {
         std::ranges::copy_if(engine_.rules().all(), std::back_inserter(rules),
-                             [](const Rule* rule) { return !rule->is_drop_in(); });
+                             [](const HeldRule& rule) { return !rule->is_drop_in(); });
     } else {
         for (const auto& plan : setup_.warm_plans()) rules.push_back(plan.rule);
     }
-    std::erase_if(rules, [&](const Rule* rule) { return form.has("db") && rule->db != db_of(form); });
+    std::erase_if(rules, [&](const HeldRule& rule) { return form.has("db") && rule->db != db_of(form); });
     if (form.has("file") && rules.size() != 1)
         return fail(Fault::input, "--file needs --rule, to say whose ids it holds");
     if (rules.empty()) return fail(Fault::input, "no rule has warm: give --rule and --file");
     Form chosen;
-    for (const auto* const rule : rules) chosen.add("rule", rule->pattern.text()).add("db", rule->db);
+    for (const auto& rule : rules) chosen.add("rule", rule->pattern.text()).add("db", rule->db);
     return chosen.encoded();
 }
 

@@ -31,7 +31,7 @@ private:
 
     void answer(Handler handler, const http::Request& request, http::Connection& connection);
     [[nodiscard]] Database db_of(const http::Form& form) const;
-    [[nodiscard]] Expected<const Rule*> rule_of(const http::Form& form) const;
+    [[nodiscard]] Expected<HeldRule> rule_of(const http::Form& form) const;
     void explain(const http::Form& form, const Reply& reply);
     void invalidate(const http::Form& form, const Reply& reply);
     void invalidate_keys(const http::Form& form, const Reply& reply);

@@ -183,8 +183,8 @@ void Daemon::warm_when_settled() {
 
 Faults Daemon::find_obstacles(const Config& next) const {
     auto faults = needing_restart(config_, next);
-    if (node_->engine().rules().made() + next.rules.size() > RuleSet::most_rules_ever) {
-        faults.push_back({.message = "so many rules have been replaced since the start that more take a restart"});
+    if (next.rules.size() > node_->engine().rules().room()) {
+        faults.push_back({.message = "too many replaced rules are still in use: reload again in a minute"});
     }
     return faults;
 }
@@ -220,14 +220,15 @@ void Daemon::switch_to(Config next) {
 }
 
 void Daemon::replace_rules(const Config& next, const Succession& succession) {
+    node_->engine().remove_origins();
     std::vector<OriginId> ids;
     ids.reserve(next.origins.size());
     for (const auto& origin : next.origins) ids.push_back(node_->add_origin(origin.name, origin.options));
-    const auto in_force = node_->engine().rules().all();
-    std::vector<std::variant<const Rule*, RuleSettings>> rules;
+
+    std::vector<std::variant<HeldRule, RuleSettings>> rules;
     for (std::size_t position = 0; position < next.rules.size(); ++position) {
         if (const auto kept = succession.kept[position]) {
-            rules.emplace_back(in_force[*kept]);
+            rules.emplace_back(node_->engine().rules().all()[*kept]);
             continue;
         }
         auto settings = next.rules[position].settings;

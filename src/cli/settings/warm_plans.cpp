@@ -30,7 +30,7 @@ Warmer::Plans warmer_plans(const Config& config, const RuleSet& rules) {
     Warmer::Plans plans{.state_dir = config.state_dir};
     for (std::size_t position = 0; position < config.rules.size(); ++position) {
         const auto& given = config.rules[position];
-        const auto* const rule = rules.all()[position];
+        const auto rule = rules.all()[position];
         if (given.has("warm")) plans.warm_ups.push_back(warm_plan(config, given, *rule));
         if (given.has("exists")) plans.filters.push_back({rule, existing_keys(config, given)});
     }

@@ -56,6 +56,7 @@ void Budget::share_among(unsigned nodes) {
 
 void Budget::configure(const OriginOptions& options, unsigned nodes) {
     options_ = options;
+    is_removed_ = false;
     share_among(nodes);
 }
 
@@ -68,7 +69,8 @@ OriginReport Budget::report() const {
                         .breaker_is_open = breaker_.is_open_to_all(),
                         .failures = failures_,
                         .last_failure = last_failure_,
-                        .query_time = query_time_};
+                        .query_time = query_time_,
+                        .is_removed = is_removed_};
     for (const auto& [rule, health] : rules_) {
         report.limit = std::min(report.limit, health.breaker.limit(share_));
         report.breaker_is_open = report.breaker_is_open || health.breaker.is_open();

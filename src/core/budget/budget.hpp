@@ -44,6 +44,8 @@ public:
 
     void share_among(unsigned nodes);
     void configure(const OriginOptions& options, unsigned nodes);
+    /// Until it is configured again. It still bounds the queries that are under way.
+    void mark_removed() { is_removed_ = true; }
     [[nodiscard]] OriginReport report() const;
     /// Called whenever there may be room again.
     void on_room(Task task) { on_room_ = std::move(task); }
@@ -69,7 +71,6 @@ public:
 
     void record_success(RuleIndex rule, std::uint64_t subject, Duration took);
     void record_failure(RuleIndex rule, std::uint64_t subject, Duration took, std::string_view cause);
-    /// A reload has replaced the rule.
     void forget(RuleIndex rule) { rules_.erase(rule); }
 
 private:
@@ -85,6 +86,7 @@ private:
     Scheduler& scheduler_;
     std::string name_;
     OriginOptions options_;
+    bool is_removed_ = false;
     unsigned share_ = 1;
     unsigned running_ = 0;
     RateLimit rate_;

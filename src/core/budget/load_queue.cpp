@@ -32,7 +32,7 @@ std::optional<std::string> LoadQueue::add(Ticket& ticket, Ticket::Lane lane, Dur
     if (breaker.is_open_to(ticket.hash) && !breaker.is_probe_due(now)) return open_breaker_cause();
 
     auto& lanes = lanes_[ticket.rule->index];
-    lanes.rule = ticket.rule;
+    lanes.rule = ticket.rule.get();
     auto& tickets = lanes.tickets[lane];
     const bool borrows = !ticket.lender.expired();
     const bool admitted = lane == Ticket::background || borrows || ticket.group != 0 ||
@@ -58,6 +58,11 @@ void LoadQueue::remove(Ticket& ticket) {
 void LoadQueue::on_query_end(const Rule& rule) {
     --lanes_[rule.index].running;
     plan_pump();
+}
+
+void LoadQueue::forget(const Rule& rule) {
+    lanes_.erase(rule.index);
+    budget_.forget(rule.index);
 }
 
 std::size_t LoadQueue::size() const {

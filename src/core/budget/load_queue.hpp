@@ -23,7 +23,7 @@ namespace snowshed {
 struct Ticket {
     enum Lane : std::uint8_t { known, stranger, background };
 
-    const Rule* rule = nullptr;
+    HeldRule rule{};
     std::uint64_t hash = 0;
     /// Tickets that a batch left undecided are asked again among themselves. 0 is no group.
     std::uint64_t group = 0;
@@ -54,6 +54,8 @@ public:
     void remove(Ticket& ticket);
     /// One of the rule's queries has ended.
     void on_query_end(const Rule& rule);
+    /// It has no ticket or query left, and is about to be freed.
+    void forget(const Rule& rule);
     [[nodiscard]] std::size_t size() const;
 
 private:

@@ -55,10 +55,10 @@ void Grants::step(Vacancy& vacancy) {
 
     const auto hit = context_.copies.recall(vacancy.key, vacancy.hash, now, false);
     if (hit) {
-        answer(vacancy.rule, vacancy.askers, hit.answer());
+        answer(*vacancy.rule, vacancy.askers, hit.answer());
         return drop_if_idle(vacancy);
     }
-    if (!is_out_of_time(vacancy.rule, vacancy.askers, now)) {
+    if (!is_out_of_time(*vacancy.rule, vacancy.askers, now)) {
         if (std::exchange(vacancy.must_look, false)) return look(vacancy);
         if (debts_.way_to(vacancy.view()).access == Access::settling) {
             return vacancy.wake.after(5ms, [this, &vacancy] { step(vacancy); });
@@ -81,7 +81,7 @@ void Grants::begin_wait(Vacancy& vacancy, Task if_late) {
 }
 
 void Grants::limit_wait(Vacancy& vacancy, const Request& request) {
-    vacancy.wake.by(last_moment(vacancy.rule, request), [&vacancy] {
+    vacancy.wake.by(last_moment(*vacancy.rule, request), [&vacancy] {
         const auto keep_alive = vacancy.shared_from_this();
         const auto go_on = std::move(vacancy.if_late);
         vacancy.end_wait(vacancy.waits);
@@ -101,16 +101,16 @@ void Grants::look(Vacancy& vacancy) {
             Askers served;
             const auto end = std::next(kept->askers.begin(), static_cast<long>(std::min(present, kept->askers.size())));
             served.splice(served.end(), kept->askers, kept->askers.begin(), end);
-            answer(kept->rule, served, seen);
+            answer(*kept->rule, served, seen);
         }
         step(*kept);
     };
-    flights_.read(vacancy.rule, vacancy.key, {.done = {&context_.scheduler, lifetime_.guard(on_looked)}});
+    flights_.read(*vacancy.rule, vacancy.key, {.done = {&context_.scheduler, lifetime_.guard(on_looked)}});
 }
 
 void Grants::turn_hollow_if_due(Vacancy& vacancy, Time now) const {
     if (!vacancy.unfilled_since) return;
-    const auto ends = *vacancy.unfilled_since + lease_lasts(vacancy.rule);
+    const auto ends = *vacancy.unfilled_since + lease_lasts(*vacancy.rule);
     if (now < ends) return;
     vacancy.unfilled_since.reset();
     vacancy.lease.reset();
@@ -121,16 +121,16 @@ void Grants::turn_hollow_if_due(Vacancy& vacancy, Time now) const {
 bool Grants::is_stuck(const Vacancy& vacancy, const Client& client, Time now) const {
     return std::ranges::any_of(client.grants, [&](const auto& held) {
         const auto grant = held.lock();
-        if (!grant || !grant->is_lease || now - grant->at >= lease_lasts(grant->vacancy.rule)) return false;
+        if (!grant || !grant->is_lease || now - grant->at >= lease_lasts(*grant->vacancy.rule)) return false;
         // Its own loader has asked for something, and the reply cannot get past this one.
         if (&grant->vacancy == &vacancy) return client.queued_other_than(vacancy.hash) > grant->at;
         // Or it is a loader itself, and may be what this key's loader waits for.
-        return now - grant->at >= overdue_after(grant->vacancy.rule);
+        return now - grant->at >= overdue_after(*grant->vacancy.rule);
     });
 }
 
 Grants::Offer Grants::offer_without_waiting(Vacancy& vacancy, Time now) {
-    const auto& rule = vacancy.rule;
+    const auto& rule = *vacancy.rule;
     const bool is_hollow = now < vacancy.hollow_until;
     const bool is_overdue = vacancy.lease && now - vacancy.lease->began >= overdue_after(rule);
     Offer offer{.is_lease = !is_hollow};
@@ -163,13 +163,13 @@ Grants::Offer Grants::offer_without_waiting(Vacancy& vacancy, Time now) {
 }
 
 Grants::Offer Grants::offer_lease(Vacancy& vacancy, Time now) {
-    const auto& rule = vacancy.rule;
+    const auto& rule = *vacancy.rule;
     auto& askers = vacancy.askers;
     Offer offer;
     if (!vacancy.lease || vacancy.must_ask) {
         auto& request = *askers.front().request;
         const auto shared = request.turn.lock();
-        const bool has_turn = shared && &shared->rule == &rule;
+        const bool has_turn = shared && shared->rule == &rule;
         // A newcomer does not pass those who wait for the budget.
         const bool may_go = has_turn || ((pumping_ || !has_rivals(rule)) && has_free_turn(rule));
         if (may_go && take_rate(rule, now)) {
@@ -193,7 +193,7 @@ Grants::Offer Grants::offer_lease(Vacancy& vacancy, Time now) {
 }
 
 void Grants::park(Vacancy& vacancy, Time now) {
-    const auto& rule = vacancy.rule;
+    const auto& rule = *vacancy.rule;
     if (const auto orphan = context_.copies.last_resort(rule, vacancy.key)) answer(rule, vacancy.askers, *orphan);
     if (vacancy.askers.empty()) return drop_if_idle(vacancy);
 
@@ -213,13 +213,14 @@ void Grants::park(Vacancy& vacancy, Time now) {
 void Grants::make_offer(Vacancy& vacancy, Offer offer) {
     offer.nils.count = static_cast<unsigned>(offer.askers.size());
     vacancy.must_ask = false;
-    if (!debts_.is_shared(vacancy.view()) || is_out_of_time(vacancy.rule, offer.askers, context_.scheduler.now())) {
+    const auto [access, contact] = debts_.way_to(vacancy.view());
+    if (access != Access::shared || is_out_of_time(*vacancy.rule, offer.askers, context_.scheduler.now())) {
         return on_offer_answered(vacancy, offer, fail(Fault::redis, ""));
     }
     const auto made = std::make_shared<Offer>(std::move(offer));
     begin_wait(vacancy, [this, &vacancy, made] { on_offer_answered(vacancy, *made, fail(Fault::timeout, "")); });
     for (const auto& asker : made->askers) limit_wait(vacancy, *asker.request);
-    made->contact = debts_.way_to(vacancy.view()).contact;
+    made->contact = contact;
     ++vacancy.echoes_due;
     const auto on_answer = [this, kept = vacancy.shared_from_this(), wait = vacancy.waits,
                             made](const Expected<Store::Found>& found) {
@@ -236,7 +237,7 @@ void Grants::make_offer(Vacancy& vacancy, Offer offer) {
 }
 
 void Grants::on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<Store::Found>& found) {
-    const auto& rule = vacancy.rule;
+    const auto& rule = *vacancy.rule;
     const auto now = context_.scheduler.now();
     // Without the store, this node's own lease is all there is to go by.
     const bool granted =
@@ -269,7 +270,7 @@ void Grants::on_offer_answered(Vacancy& vacancy, Offer& offer, const Expected<St
 }
 
 void Grants::hand_out(Vacancy& vacancy, Offer& offer, Millis recorded_at) {
-    const auto& rule = vacancy.rule;
+    const auto& rule = *vacancy.rule;
     const auto now = context_.scheduler.now();
     const auto contact = debts_.way_to(vacancy.view()).contact;
     const bool is_early = offer.nils.early_within.has_value();

@@ -54,7 +54,7 @@ std::shared_ptr<Turn> Grants::take_turn(const Rule& rule, Request& request) {
 
 void Grants::block(Vacancy& vacancy, bool needs_turn) {
     if (std::exchange(vacancy.is_blocked, true)) return;
-    auto& pace = pace_of(vacancy.rule);
+    auto& pace = pace_of(*vacancy.rule);
     auto& line = needs_turn ? pace.for_turn : pace.for_rate;
     line.push_back(vacancy.shared_from_this());
     ++blocked_;
@@ -73,7 +73,7 @@ void Grants::pump() {
         for (auto* const line : {&pace.for_rate, &pace.for_turn}) {
             for (auto left = line->size(); left > 0; --left) {
                 const auto vacancy = line->front();
-                const auto& rule = vacancy->rule;
+                const auto& rule = *vacancy->rule;
                 const auto now = context_.scheduler.now();
                 if (!vacancy->askers.empty()) {
                     if (line == &pace.for_turn && !has_free_turn(rule)) break;

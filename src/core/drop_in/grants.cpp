@@ -37,6 +37,8 @@ Vacancy* Grants::find(KeyView key) {
 Vacancy& Grants::find_or_make(const Rule& rule, std::string key) {
     if (auto* const vacancy = find({rule.db, key})) {
         by_age_.splice(by_age_.end(), by_age_, vacancy->age);
+        // A key that is always absent would keep the rule of before a reload. A wait ends under the rule that it began.
+        if (vacancy->rule != &rule && !vacancy->is_busy && !vacancy->is_blocked) vacancy->rule = &rule;
         return *vacancy;
     }
     // One that somebody waits for stays, so a few are tried. Together they make more room than the new one takes.
@@ -93,8 +95,8 @@ void Grants::ask_early(const Rule& rule, std::string key, std::shared_ptr<Reques
     const auto now = context_.scheduler.now();
     const auto* const entry = context_.copies.memory().find({rule.db, key});
     const auto* const known = find({rule.db, key});
-    const bool under_way =
-        known != nullptr && (known->is_busy || (known->lease && now - known->lease->began < lease_lasts(rule)));
+    const bool under_way = known != nullptr && (known->is_busy || known->is_blocked ||
+                                                (known->lease && now - known->lease->began < lease_lasts(rule)));
     if (entry == nullptr || under_way || has_rivals(rule) || !has_free_turn(rule) || !take_rate(rule, now))
         return done(false);
 
@@ -127,7 +129,7 @@ Grants::Fill Grants::begin_fill(KeyView key, const Client* client) {
         if (grant->is_disturbed && (grant->recorded_at == 0ms || is_of_old_contact)) fill.doubt = Store::Doubt::spoiled;
         fill.is_tainted = fill.is_tainted || grant->is_disturbed || is_of_old_contact;
         fill.ends_early_nil = grant->is_early && grant->client.get() == client;
-        context_.habits[vacancy->rule.index].fill_time.learn(now - grant->at);
+        context_.habits[vacancy->rule->index].fill_time.learn(now - grant->at);
     }
     vacancy->forget_old_grants(now);
     return fill;
@@ -211,7 +213,7 @@ void Grants::on_contact() {
 
 void Grants::close(const std::string& cause) {
     for (const auto& [key, vacancy] : vacancies_) {
-        answer(vacancy->rule, vacancy->askers,
+        answer(*vacancy->rule, vacancy->askers,
                {.outcome = Outcome::failed, .bytes = std::make_shared<const std::string>(cause)});
     }
 }

@@ -51,6 +51,8 @@ public:
     void describe(KeyView key, Explanation& explanation);
     /// A few times a second.
     void forget_old();
+    /// Nothing holds this replaced rule any more.
+    void forget(const Rule& rule) { paces_.erase(order_of(rule)); }
     void close(const std::string& cause);
 
 private:
@@ -110,8 +112,10 @@ private:
     const Debts& debts_;
     Flights& flights_;
     /// By priority, highest first, then by rule.
-    std::map<std::pair<int, std::uint16_t>, Pace> paces_;
-    Pace& pace_of(const Rule& rule) { return paces_[{-static_cast<int>(rule.options.priority), rule.index}]; }
+    using Order = std::pair<int, std::uint16_t>;
+    static Order order_of(const Rule& rule) { return {-static_cast<int>(rule.options.priority), rule.index}; }
+    std::map<Order, Pace> paces_;
+    Pace& pace_of(const Rule& rule) { return paces_[order_of(rule)]; }
     KeyMap<std::shared_ptr<Vacancy>> vacancies_;
     std::list<Vacancy*> by_age_;
     std::size_t key_bytes_ = 0;

@@ -18,7 +18,7 @@ struct Vacancy;
 class Turn {
 public:
     Turn(Scheduler& scheduler, const Rule& its_rule, Duration lasts, std::function<void(bool lapsed)> on_free)
-        : rule(its_rule), on_free_(std::move(on_free)), lapse_(scheduler) {
+        : rule(&its_rule), on_free_(std::move(on_free)), lapse_(scheduler) {
         lapse_.after(lasts, [this] { std::exchange(on_free_, {})(true); });
     }
     Turn(const Turn&) = delete;
@@ -27,7 +27,7 @@ public:
         if (on_free_) on_free_(false);
     }
 
-    const Rule& rule;
+    const HeldRule rule;
 
 private:
     std::function<void(bool)> on_free_;
@@ -68,9 +68,9 @@ struct Vacancy : std::enable_shared_from_this<Vacancy> {
     enum class Taint : std::uint8_t { none, known_to_store, known_only_here };
 
     Vacancy(Scheduler& scheduler, const Rule& its_rule, std::string name, std::uint64_t name_hash)
-        : rule(its_rule), key(std::move(name)), hash(name_hash), wake(scheduler) {}
+        : rule(&its_rule), key(std::move(name)), hash(name_hash), wake(scheduler) {}
 
-    [[nodiscard]] KeyView view() const { return {rule.db, key}; }
+    [[nodiscard]] KeyView view() const { return {rule->db, key}; }
 
     /// Forgets the nils whose fills are no longer expected.
     void forget_old_grants(Time now);
@@ -86,7 +86,7 @@ struct Vacancy : std::enable_shared_from_this<Vacancy> {
     /// Takes the grant that a write from this client most likely answers. Null if none is out.
     [[nodiscard]] std::shared_ptr<Grant> end_grant(const Client* client);
 
-    const Rule& rule;
+    HeldRule rule;
     const std::string key;
     const std::uint64_t hash;
     std::list<Asker> askers;

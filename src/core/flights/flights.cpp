@@ -59,15 +59,16 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
         // A reload has come between. The one that is still running ends first, if it does so within max_wait.
         const auto next = std::make_shared<Waiter>(std::move(waiter));
         const auto patience = std::make_shared<Timer>(context_.scheduler);
-        patience->after(rule.max_wait, [&rule, next] {
-            const auto answer = fallback_or(rule, Outcome::timeout, "a load from before the reload has not ended");
-            count_outcome(rule, answer.outcome);
+        const HeldRule held = &rule;
+        patience->after(rule.max_wait, [held, next] {
+            const auto answer = fallback_or(*held, Outcome::timeout, "a load from before the reload has not ended");
+            count_outcome(*held, answer.outcome);
             next->done(answer);
         });
-        flight.on_end.emplace_back([this, &rule, next, patience](const Flight& ended) {
+        flight.on_end.emplace_back([this, held, next, patience](const Flight& ended) {
             if (!patience->pending()) return;
             patience->cancel();
-            read(rule, ended.key, std::move(*next));
+            read(*held, ended.key, std::move(*next));
         });
         return;
     }
@@ -166,6 +167,10 @@ void Flights::overtake_disowned() {
         leave_queue(queue_of(*flight->rule), *flight);
         advance(*flight);
     }
+}
+
+void Flights::forget(const Rule& rule) {
+    if (rule.origin) queue_of(rule).forget(rule);
 }
 
 void Flights::describe(Report& report) const {

@@ -41,6 +41,8 @@ public:
     void wake_all();
     /// After a reload: what a replaced rule is loading is not stored.
     void overtake_disowned();
+    /// Nothing holds this replaced rule any more.
+    void forget(const Rule& rule);
     void describe(Report& report) const;
     void describe(KeyView key, Explanation& explanation);
 

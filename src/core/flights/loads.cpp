@@ -15,13 +15,13 @@ constexpr Millis renew_every = 300ms;
 
 struct Loads::Batch {
     Batch(Scheduler& scheduler, LoadId its_id, const Rule& its_rule, std::shared_ptr<Permit> its_permit)
-        : id(its_id), rule(its_rule), permit(std::move(its_permit)), timeout(scheduler), renewal(scheduler) {}
+        : id(its_id), rule(&its_rule), permit(std::move(its_permit)), timeout(scheduler), renewal(scheduler) {}
 
     /// What the breaker knows this query by. Only a lone key can be asked for again in the same query.
     [[nodiscard]] std::uint64_t subject() const { return flights.size() == 1 ? flights.front()->hash : id; }
 
     LoadId id;
-    const Rule& rule;
+    HeldRule rule;
     std::shared_ptr<Permit> permit;
     std::vector<std::shared_ptr<Flight>> flights;
     std::size_t claims_out = 0;
@@ -67,7 +67,7 @@ bool Loads::waits_for(const Flight& flight, LoadId load) const {
 
 std::shared_ptr<Permit> Loads::permit_of(LoadId load, OriginId origin) const {
     const auto batch = batches_.find(load);
-    return batch != batches_.end() && batch->second->rule.origin == origin ? batch->second->permit : nullptr;
+    return batch != batches_.end() && batch->second->rule->origin == origin ? batch->second->permit : nullptr;
 }
 
 void Loads::launch(const std::vector<Ticket*>& tickets, std::shared_ptr<Permit> permit) {
@@ -79,7 +79,7 @@ void Loads::launch(const std::vector<Ticket*>& tickets, std::shared_ptr<Permit> 
 }
 
 void Loads::claim(Batch& batch, const std::shared_ptr<Flight>& flight) {
-    const auto& rule = batch.rule;
+    const auto& rule = *batch.rule;
     const auto [access, contact] = debts_.way_to(flight->view());
     flight->phase = Flight::Phase::loading;
     flight->load = flights_.begin_attempt(contact);
@@ -119,7 +119,7 @@ void Loads::claim(Batch& batch, const std::shared_ptr<Flight>& flight) {
 
 void Loads::on_claims_made(Batch& batch) {
     if (batch.flights.empty() || stopped_) return end(batch);
-    const auto& rule = batch.rule;
+    const auto& rule = *batch.rule;
     batch.permit->use();
     batch.began = context_.scheduler.now();
     LoadRequest request{.deadline = batch.began + rule.load_timeout, .stop = batch.stop.get_token(), .id = batch.id};
@@ -147,12 +147,12 @@ void Loads::renew_leases(Batch& batch) {
 }
 
 void Loads::on_timeout(Batch& batch) {
-    auto& budget = context_.budgets[*batch.rule.origin];
+    auto& budget = context_.budgets[*batch.rule->origin];
     const auto cause = fmt::format("origin {} did not answer within its timeout ({}ms)", budget.name(),
-                                   batch.rule.load_timeout.count());
+                                   batch.rule->load_timeout.count());
     batch.renewal.cancel();
     batch.stop.request_stop();
-    budget.record_failure(batch.rule.index, batch.subject(), batch.rule.load_timeout, cause);
+    budget.record_failure(batch.rule->index, batch.subject(), batch.rule->load_timeout, cause);
     for (const auto& flight : batch.flights) {
         flight->failing = true;
         // Those who came later have time left for another attempt.
@@ -165,14 +165,14 @@ void Loads::on_result(LoadId id, LoadResult result) {
     const auto found = batches_.find(id);
     if (found == batches_.end() || stopped_) return;
     auto& batch = *found->second;
-    auto& budget = context_.budgets[*batch.rule.origin];
+    auto& budget = context_.budgets[*batch.rule->origin];
     const auto flights = batch.flights;
     if (result && result->size() != flights.size()) result = snowshed::fail(Fault::origin, "the loader lost count");
 
     const bool timed_out = batch.stop.stop_requested();
     const auto took = context_.scheduler.now() - batch.began;
-    if (!timed_out && result) budget.record_success(batch.rule.index, batch.subject(), took);
-    if (!timed_out && !result) budget.record_failure(batch.rule.index, batch.subject(), took, result.error().message);
+    if (!timed_out && result) budget.record_success(batch.rule->index, batch.subject(), took);
+    if (!timed_out && !result) budget.record_failure(batch.rule->index, batch.subject(), took, result.error().message);
     end(batch);
 
     std::vector<std::shared_ptr<Flight>> undecided;
@@ -209,7 +209,7 @@ void Loads::ask_again(const std::vector<std::shared_ptr<Flight>>& undecided, std
 }
 
 void Loads::end(Batch& batch) {
-    flights_.queue_of(batch.rule).on_query_end(batch.rule);
+    flights_.queue_of(*batch.rule).on_query_end(*batch.rule);
     batches_.erase(LoadId(batch.id));
 }
 

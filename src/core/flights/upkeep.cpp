@@ -17,7 +17,7 @@ constexpr double most_visits_a_tick = 4096;
 void Upkeep::on_rules_changed() {
     standing_.clear();
     shortest_refresh_.reset();
-    for (const auto* const rule : context_.rules.all()) {
+    for (const auto& rule : context_.rules.all()) {
         if (rule->is_standing()) standing_.push_back(rule);
         if (const auto period = rule->options.refresh; period > 0ms) {
             shortest_refresh_ = std::min<Duration>(shortest_refresh_.value_or(period), period);
@@ -43,7 +43,7 @@ void Upkeep::tick() {
     if (shortest_refresh_) refresh_due_entries();
     if (now - standing_checked_ >= check_standing_every) {
         standing_checked_ = now;
-        for (const auto* const rule : standing_) {
+        for (const auto& rule : standing_) {
             const auto& key = rule->pattern.prefix();
             const auto* const entry = context_.copies.memory().find({rule->db, key});
             if (entry == nullptr || context_.copies.trust().is_ended(entry->validity().contact)) {

@@ -24,7 +24,7 @@ public:
 
 private:
     struct Borrower {
-        const Rule* rule;
+        HeldRule rule;
         Callback<std::shared_ptr<Permit>> done;
     };
 
@@ -36,7 +36,7 @@ private:
     Context& context_;
     Flights& flights_;
     /// Rules with one key, which is kept loaded whether or not it is read.
-    std::vector<const Rule*> standing_;
+    std::vector<HeldRule> standing_;
     Time standing_checked_;
     std::optional<Duration> shortest_refresh_;
     std::uint64_t cursor_ = 0;

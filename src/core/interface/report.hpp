@@ -24,10 +24,12 @@ struct OriginReport {
     std::uint64_t failures = 0;
     std::string last_failure{};
     Histogram query_time{};
+    /// It is no longer shown, but keeps its place: rules name their origin by that.
+    bool is_removed = false;
 };
 
 struct RuleReport {
-    const Rule* rule = nullptr;
+    HeldRule rule{};
     /// Of the reads that memory could not answer.
     Histogram wait_time{};
     /// None if its feed has never reported.
@@ -46,6 +48,12 @@ struct Report {
     std::size_t flights = 0;
     /// Keys and prefixes whose delete Redis has yet to confirm.
     std::size_t pending_invalidations = 0;
+
+    [[nodiscard]] std::vector<OriginReport> origins_in_force() const {
+        auto shown = origins;
+        std::erase_if(shown, [](const OriginReport& origin) { return origin.is_removed; });
+        return shown;
+    }
 };
 
 struct Explanation {
@@ -62,7 +70,7 @@ struct Explanation {
     };
 
     /// Null if none matches, and then nothing else is set.
-    const Rule* rule = nullptr;
+    HeldRule rule{};
     std::optional<InMemory> memory{};
     /// None with no Redis. For a value, `time` includes the rule's window.
     std::optional<Expected<Store::Found>> redis{};

@@ -11,7 +11,7 @@ namespace snowshed {
 
 /// A set or a delete of one rule's key.
 struct Write {
-    const Rule* rule = nullptr;
+    HeldRule rule{};
     std::string key;
     /// None to delete.
     std::optional<std::string> value{};
@@ -41,7 +41,7 @@ struct Touch {
         other,
     };
 
-    const Rule* rule = nullptr;
+    HeldRule rule{};
     std::string key;
     Kind kind = Kind::other;
 };

@@ -145,10 +145,10 @@ void Copies::forget_prefix(KeyView prefix) {
     forget_if([&](const Entry& entry) { return KeyView{rules_[entry.rule()].db, entry.key()}.starts_with(prefix); });
 }
 
-void Copies::forget_disowned(std::span<const Rule* const> before) {
+void Copies::forget_disowned(std::span<const HeldRule> before) {
     // Matching every key again takes long, so it is left to the rules that have gone or have a new rival ahead.
-    std::vector<std::size_t> was_at(rules_.made(), before.size());
-    std::vector<bool> is_suspect(rules_.made());
+    std::vector<std::size_t> was_at(rules_.index_bound(), before.size());
+    std::vector<bool> is_suspect(rules_.index_bound());
     for (std::size_t at = 0; at < before.size(); ++at) {
         was_at[before[at]->index] = at;
         is_suspect[before[at]->index] = true;
@@ -156,11 +156,12 @@ void Copies::forget_disowned(std::span<const Rule* const> before) {
     const auto after = rules_.all();
     for (std::size_t at = 0; at < after.size(); ++at) {
         const auto& rule = *after[at];
-        is_suspect[rule.index] = std::ranges::any_of(after.first(at), [&](const Rule* rival) {
+        is_suspect[rule.index] = std::ranges::any_of(after.first(at), [&](const HeldRule& rival) {
             return was_at[rival->index] > was_at[rule.index] && rival->overlaps({rule.db, rule.pattern.prefix()});
         });
     }
     if (std::ranges::count(is_suspect, true) == 0) return;
+    hot_keys_.follow(rules_);
     forget_if([&](const Entry& entry) {
         return is_suspect[entry.rule()] && !rules_.still_owns(rules_[entry.rule()], entry.key());
     });

@@ -64,7 +64,7 @@ public:
     bool forget(KeyView key);
     void forget_prefix(KeyView prefix);
     /// After a reload, with the rules that were in force before it.
-    void forget_disowned(std::span<const Rule* const> before);
+    void forget_disowned(std::span<const HeldRule> before);
     void erase(const Entry& entry);
 
     /// A read that memory could not answer.

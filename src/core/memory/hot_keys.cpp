@@ -45,6 +45,11 @@ void HotKeys::collect(const Index& index, const RuleSet& rules, Time now) {
     hits_per_sample_ = std::floor(hits_per_sample_);
 }
 
+void HotKeys::follow(const RuleSet& rules) {
+    for (auto& [hash, tally] : tallies_) tally.hot.rule = rules.find({tally.hot.rule->db, tally.hot.key});
+    erase_if(tallies_, [](const auto& each) { return each.second.hot.rule == nullptr; });
+}
+
 void HotKeys::prune(Time now) {
     std::vector<std::pair<double, std::uint64_t>> ranked;
     ranked.reserve(tallies_.size());

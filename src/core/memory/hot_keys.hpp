@@ -16,7 +16,7 @@
 namespace snowshed {
 
 struct HotKey {
-    const Rule* rule = nullptr;
+    HeldRule rule{};
     std::string key;
     /// Estimated reads a second: over about the last five seconds, and the last ten minutes.
     double rate = 0;
@@ -35,6 +35,8 @@ public:
     }
 
     void collect(const Index& index, const RuleSet& rules, Time now);
+    /// After a reload: each key passes to the rule that has it now, or is dropped.
+    void follow(const RuleSet& rules);
     /// By `rate` if `lately`, or else by `usual_rate`.
     [[nodiscard]] std::vector<HotKey> top(std::size_t count, bool lately, Time now) const;
 

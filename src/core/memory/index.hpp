@@ -10,8 +10,8 @@
 #include <functional>
 #include <string_view>
 
+#include "base/reclaim.hpp"
 #include "core/memory/entry.hpp"
-#include "core/memory/reclaim.hpp"
 
 namespace snowshed {
 

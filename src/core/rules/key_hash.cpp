@@ -17,7 +17,8 @@ namespace {
 
 std::uint64_t KeyHash::operator()(KeyView key) const {
     if (rules != nullptr && rules->hashes_parts()) [[unlikely]] {
-        if (const auto* const rule = rules->find(key); rule != nullptr && rule->has_one_part()) {
+        const Pin pin;
+        if (const auto* const rule = rules->find(pin, key); rule != nullptr && rule->has_one_part()) {
             const auto part = rule->part_of(key.name);
             return rule->is_numbered() ? of_part(rule->index, parse_integer(part).value_or(0))
                                        : of_part(rule->index, part);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -47,7 +49,8 @@ struct SettingFault {
 [[nodiscard]] std::optional<SettingFault> find_fault(const OriginOptions& options);
 [[nodiscard]] std::optional<SettingFault> find_fault(const CacheOptions& options, bool has_loader, bool is_fed = false);
 
-/// A rule in force. It never changes or moves while its engine lives, so any thread may read it.
+/// A rule as it runs. It never changes or moves, so any thread may read it. A reference or a plain pointer is good for
+/// the call that it is passed to; what keeps a rule for later keeps a HeldRule, since a reload may free it.
 struct Rule : RuleSettings {
     Rule(RuleSettings settings, std::uint16_t position, const OriginOptions& origin_options);
 
@@ -77,6 +80,8 @@ struct Rule : RuleSettings {
     /// The time to live in Redis for a value that a client writes with this TTL: less its jitter, plus the window.
     [[nodiscard]] Millis shape_ttl(Millis ttl, double draw) const;
 
+    [[nodiscard]] bool is_held_once() const { return holds_.load(std::memory_order_acquire) == 1; }
+
     std::uint16_t index;
     Millis shortest_ttl;
     /// How long a key stays in Redis past its TTL: the longer of the stale windows.
@@ -84,7 +89,18 @@ struct Rule : RuleSettings {
     Millis max_wait;
     Millis load_timeout;
     Counters counters;
+
+private:
+    friend void intrusive_ptr_add_ref(const Rule* rule) { rule->holds_.fetch_add(1, std::memory_order_relaxed); }
+    friend void intrusive_ptr_release(const Rule* rule) {
+        if (rule->holds_.fetch_sub(1, std::memory_order_acq_rel) == 1) delete rule;
+    }
+
+    /// The first is its maker's. They lie apart from what hits read.
+    alignas(64) mutable std::atomic<std::size_t> holds_ = 1;
 };
+
+using HeldRule = boost::intrusive_ptr<const Rule>;
 
 inline constexpr Millis drop_in_max_wait = 500ms;
 

@@ -26,8 +26,7 @@ std::uint32_t tail_of(std::string_view text) {
     return tail;
 }
 
-/// New counters are all zeros, which is how a page comes back when a thread first counts in it. Few ever do, and a
-/// rule outlives the reload that replaces it.
+/// New counters are all zeros, which is how a page comes back when a thread first counts in it. Few ever do.
 void release_pages(const Counters& counters) {
     const auto page = static_cast<std::size_t>(getpagesize());
     void* first = const_cast<Counters*>(&counters);
@@ -37,11 +36,17 @@ void release_pages(const Counters& counters) {
 
 }  // namespace
 
+RuleSet::~RuleSet() {
+    delete order_.load();
+}
+
 const Rule& RuleSet::make(RuleSettings settings, const OriginOptions& origin_options) {
-    auto& rule = made_.at(made_count_);
-    rule = std::make_unique<const Rule>(std::move(settings), made_count_, origin_options);
+    if (free_indexes_.empty()) free_indexes_.push_back(index_bound_++);
+    auto& rule = made_.at(free_indexes_.back());
+    rule.reset(new Rule(std::move(settings), free_indexes_.back(), origin_options), /*add_ref=*/false);
+    free_indexes_.pop_back();
+    --room_;
     release_pages(rule->counters);
-    ++made_count_;
     if (rule->has_one_part()) hashes_parts_ = true;
     return *rule;
 }
@@ -58,16 +63,41 @@ void RuleSet::Order::append(const Rule& rule) {
 }
 
 void RuleSet::append(const Rule& rule) {
-    orders_.back().append(rule);
+    order_.load()->append(rule);
 }
 
-void RuleSet::replace(std::span<const Rule* const> rules) {
-    auto& order = orders_.emplace_back(rules.size());
-    for (const auto* const rule : rules) order.append(*rule);
-    order_.store(&order);
+std::vector<HeldRule> RuleSet::replace(std::span<const HeldRule> rules) {
+    auto next = std::make_unique<Order>(rules.size());
+    std::vector<bool> stays(index_bound_);
+    for (const auto& rule : rules) {
+        next->append(*rule);
+        stays[rule->index] = true;
+    }
+    auto* const old = order_.exchange(next.release());
+    has_reloaded_ = true;
+    std::vector<HeldRule> before(old->all().begin(), old->all().end());
+    for (const auto& rule : before) {
+        if (!stays[rule->index]) replaced_.push_back(rule->index);
+    }
+    // With no size, so that its wait begins at `collect`, and so outlasts the readers of the old rules' entries too.
+    old_orders_.retire(old, [](void* order) { delete static_cast<Order*>(order); }, 0);
+    return before;
 }
 
-const Rule* RuleSet::find(KeyView key) const {
+std::vector<HeldRule> RuleSet::collect() {
+    old_orders_.collect();
+    std::vector<HeldRule> unused;
+    std::erase_if(replaced_, [&](std::uint16_t index) {
+        if (!made_[index]->is_held_once()) return false;
+        unused.push_back(std::move(made_[index]));
+        free_indexes_.push_back(index);
+        return true;
+    });
+    room_ += unused.size();
+    return unused;
+}
+
+const Rule* RuleSet::find(const Pin& /*pin*/, KeyView key) const {
     const auto& order = *order_.load();
     const auto* const sieves = order.sieves.data();
     const auto key_tail = tail_of(key.name);
@@ -75,7 +105,7 @@ const Rule* RuleSet::find(KeyView key) const {
         const auto& [end, bytes, tail, tail_mask] = sieves[at];
         if ((key_tail & tail_mask) != tail) continue;
         if (end != 0 && (key.name.size() < end || bytes_before(key.name, end) != bytes)) continue;
-        const auto* const rule = order.rules[at];
+        const auto* const rule = order.rules[at].get();
         if (rule->db == key.db && rule->pattern.matches(key.name))
             return key.name.starts_with(own_prefix) ? nullptr : rule;
     }

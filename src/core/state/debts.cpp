@@ -22,6 +22,12 @@ std::size_t cost_of_owing(const Journal::Record& record) {
     return bytes_of_a_debt + record.key.name.size();
 }
 
+/// A delete that only the log knows of leaves a mark, which is the safe side.
+Journal::Record aloud(Journal::Record record) {
+    record.is_quiet = false;
+    return record;
+}
+
 void ignore(const Expected<void>& /*result*/) {}
 
 }  // namespace
@@ -37,7 +43,7 @@ void Debts::restore(const Journal::Opening& opening) {
         if (name == Journal::node_note) sweeps_.name_node(value);
     }
     for (const auto& record : opening.owed) {
-        owe(record, false);
+        owe(aloud(record));
         if (record.is_prefix) from_log_.insert(record.key);
     }
     if (!opening.owed.empty()) log::info("the log holds {} deletes that Redis has yet to confirm", opening.owed.size());
@@ -91,26 +97,25 @@ Journal::Record Debts::single(const Rule& rule, std::string key, bool owed, Mill
             .prefix_size = static_cast<std::uint16_t>(rule.pattern.prefix().size())};
 }
 
-void Debts::record(const Journal::Record& record, bool is_quiet, Journal::Done done) {
-    auto logged = record;
+void Debts::record(Journal::Record record, Journal::Done done) {
     if (record.owed) {
-        const auto debt = owe(record, is_quiet);
-        logged.is_quiet = debt->record.is_quiet;
+        const auto debt = owe(record);
+        record.is_quiet = debt->record.is_quiet;
         if (context_.store->reach(record.key.name).link != Link::down) pay(debt, ignore);
     } else {
         // The log keeps one record a key, and must not forget a debt that a later write was made over.
-        logged.owed = record.is_prefix ? prefixes_.contains(record.key) : keys_.contains(record.key.view());
+        record.owed = record.is_prefix ? prefixes_.contains(record.key) : keys_.contains(record.key.view());
         // Nor may the receipt of a sweep that began before a flush stand for the flush.
-        if (record.is_prefix && logged.owed) owe(logged, false);
+        if (record.is_prefix && record.owed) owe(record);
     }
-    context_.journal->put(std::move(logged), std::move(done));
+    context_.journal->put(std::move(record), std::move(done));
 }
 
 void Debts::clear(const Key& prefix, const std::function<void(Expected<bool>)>& done) {
     const auto logged = whole(prefix, true);
     const auto paid = std::make_shared<bool>(false);
     const Joint joint([paid, done](const Expected<void>& result) { done(result.map([&] { return *paid; })); });
-    const auto debt = owe(logged, false);
+    const auto debt = owe(logged);
     debt->next_in_line.emplace_back([paid, part = joint.part()](const Expected<void>& swept) {
         *paid = swept.has_value();
         part(Expected<void>());
@@ -120,18 +125,17 @@ void Debts::clear(const Key& prefix, const std::function<void(Expected<bool>)>& 
     joint.close();
 }
 
-std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record, bool is_quiet) {
+std::shared_ptr<Debts::Debt> Debts::owe(const Journal::Record& record) {
     if (!record.is_prefix && !keys_.contains(record.key.view())) {
         if (owed_bytes_ >= most_owed_bytes) collapse_largest();
         owed_bytes_ += cost_of_owing(record);
     }
     auto debt = std::make_shared<Debt>(Debt{.record = record});
-    debt->record.is_quiet = is_quiet;
     const auto& kept = record.is_prefix ? prefixes_.try_emplace(record.key, debt).first->second
                                         : keys_.try_emplace(debt->record.key.view(), debt).first->second;
     kept->renewed = kept->paying;
     kept->record.receipt = 0;
-    kept->record.is_quiet = kept->record.is_quiet && is_quiet;
+    kept->record.is_quiet = kept->record.is_quiet && record.is_quiet;
     kept->record.owed = kept->record.owed || record.owed;
     kept->record.keep_until = std::max(kept->record.keep_until, record.keep_until);
     publish();
@@ -159,7 +163,7 @@ void Debts::collapse_largest() {
         owed_bytes_ -= cost_of_owing(record);
         return true;
     });
-    owe(prefix, false);
+    owe(prefix);
 }
 
 void Debts::pay_first(KeyView key) {
@@ -200,7 +204,7 @@ void Debts::on_rule_added(const Rule& rule) {
         const auto debt = prefixes_.find(prefix);
         const bool is_yet_to_begin = debt != prefixes_.end() && !debt->second->paying;
         if (is_yet_to_begin || rule.observe || !rule.overlaps(prefix.view())) continue;
-        record(whole({prefix.db, std::max(prefix.name, rule.pattern.prefix())}, true), false, ignore);
+        record(whole({prefix.db, std::max(prefix.name, rule.pattern.prefix())}, true), ignore);
     }
 }
 
@@ -269,7 +273,7 @@ void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
         if (!replays_.contains(contact)) return;
         if (!page) {
             log::error("{}; every rule's keys will be deleted instead", page.error().message);
-            for (const auto& rule : context_.rules.all()) owe(whole({rule->db, rule->pattern.prefix()}, true), false);
+            for (const auto& rule : context_.rules.all()) owe(whole({rule->db, rule->pattern.prefix()}, true));
             return finish_replay(contact);
         }
         const Joint joint([this, contact, next = page->next](const Expected<void>&) {
@@ -280,7 +284,7 @@ void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
             if (record.is_prefix) {
                 replay_prefix(made, record, joint.part());
             } else if (context_.store->reach(record.key.name).contact == contact) {
-                pay(owe(record, record.is_quiet && keys_.contains(record.key.view())), joint.part());
+                pay(owe(keys_.contains(record.key.view()) ? record : aloud(record)), joint.part());
             }
         }
         joint.close();
@@ -290,7 +294,7 @@ void Debts::replay(ContactId contact, const Journal::Cursor& cursor) {
 void Debts::replay_prefix(const NewContact& contact, const Journal::Record& record, const Journal::Done& done) {
     sweeps_.check(record, contact, [=, this](bool is_swept) {
         if (!is_swept) {
-            owe(record, false);
+            owe(record);
             from_log_.insert(record.key);
         }
         done({});

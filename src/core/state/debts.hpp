@@ -50,8 +50,7 @@ public:
     [[nodiscard]] bool covers(KeyView key) const;
 
     /// Logs the record and, if it is owed, sees to it that Redis deletes the key or the prefix.
-    /// `is_quiet` is for a fill: see Store::Change.
-    void record(const Journal::Record& record, bool is_quiet, Journal::Done done);
+    void record(Journal::Record record, Journal::Done done);
     /// Owes a prefix. Calls back once it is logged and has been tried, saying whether Redis now lacks those keys.
     void clear(const Key& prefix, const std::function<void(Expected<bool>)>& done);
     /// Pays this key's debt now, if it has one, ahead of whatever is sent for it next.
@@ -85,7 +84,7 @@ private:
         Time began;
     };
 
-    std::shared_ptr<Debt> owe(const Journal::Record& record, bool is_quiet);
+    std::shared_ptr<Debt> owe(const Journal::Record& record);
     void collapse_largest();
     [[nodiscard]] bool has_rule(const Key& prefix) const;
     void set_aside(const std::shared_ptr<Debt>& debt);

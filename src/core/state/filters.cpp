@@ -4,9 +4,9 @@
 
 namespace snowshed {
 
-void Filters::set_rules(std::span<const Rule* const> rules) {
+void Filters::set_rules(std::span<const HeldRule> rules) {
     std::erase_if(states_, [&](const auto& each) { return std::ranges::count(rules, each.second.rule) == 0; });
-    for (const auto* const rule : rules) {
+    for (const auto& rule : rules) {
         if (rule->has_filter) states_[rule->index].rule = rule;
     }
 }

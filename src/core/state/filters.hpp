@@ -24,7 +24,8 @@ public:
     /// Called when a rule's filter needs building: at first, after a gap in the pushes, and when it has filled up.
     void on_wanted(std::function<void(const Rule&)> handler) { on_wanted_ = std::move(handler); }
     /// Keeps the filters of the rules that stay.
-    void set_rules(std::span<const Rule* const> rules);
+    void set_rules(std::span<const HeldRule> rules);
+    void forget(const Rule& rule) { fed_until_.erase(rule.index); }
 
     void report_feed(const Rule& rule, Time as_of);
     /// The last time up to which the rule's feed is known to have been applied.
@@ -47,7 +48,7 @@ public:
 
 private:
     struct State {
-        const Rule* rule = nullptr;
+        HeldRule rule{};
         std::shared_ptr<BloomFilter> filter;
         Build building = 0;
         std::vector<std::uint64_t> changed_while_building;

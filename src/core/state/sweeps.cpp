@@ -31,7 +31,7 @@ void Sweeps::erase(const Key& prefix, bool with_companion, const std::string& cu
             with_companion ? erase(prefix, false, "", done) : announce(prefix, done);
         });
         for (const auto& name : page->keys) {
-            const auto* const rule = context_.rules.find({prefix.db, name});
+            const auto rule = context_.rules.find({prefix.db, name});
             if (rule == nullptr || rule->observe) continue;
             context_.store->change({prefix.db, name}, {.is_quiet = !with_companion}, joint.part());
         }
@@ -55,11 +55,11 @@ void Sweeps::leave_receipt(const Journal::Record& record, const Places& places, 
     // A receipt that went to another primary than the deletes did must not count. Only contacts that have lasted
     // from before the first delete until after the last receipt rule that out.
     const auto judge = [=, this] {
-        const auto has_lasted = [this](const auto& place) {
+        const auto is_still_confirmed = [this](const auto& place) {
             return context_.store->reach(place.second).contact == place.first &&
                    context_.copies.trust().is_confirmed(place.first, context_.scheduler.now());
         };
-        done(std::ranges::all_of(places, has_lasted) ? receipt : 0);
+        done(std::ranges::all_of(places, is_still_confirmed) ? receipt : 0);
     };
     const Joint joint([=, this](const Expected<void>& written) {
         written ? context_.store->sync(lifetime_.guard(judge)) : done(Receipt{0});

@@ -18,7 +18,7 @@ public:
     /// For each command that Redis has been asked to queue.
     void expect(const Call& call, Footprint::Filter filter);
     /// For each of the daemon's scripts, which come last.
-    void expect_script(const Rule& rule) { scripts_.push_back(&rule); }
+    void expect_script(const Rule& rule) { scripts_.emplace_back(&rule); }
 
     [[nodiscard]] bool changes_connection() const { return changes_connection_; }
     /// Redis then sends a result for each channel, and so more than its array announces.
@@ -42,7 +42,7 @@ private:
     PinHolder& pin_;
     Greeter& greeter_;
     std::vector<Noted> noted_;
-    std::vector<const Rule*> scripts_;
+    std::vector<HeldRule> scripts_;
     std::size_t results_ = 0;
     bool changes_connection_ = false;
     bool subscribes_ = false;

@@ -55,12 +55,11 @@ std::string Footprint::add(Desk& desk, Database db, const Call& call, double dra
     const auto kind = kind_of(call, form, now);
     if (const auto target = key_elsewhere(call)) {
         if (command.name == "copy") desk.keys.pop_back();
-        if (const auto* const rule = note_key(desk, *target))
-            touch(*rule, target->name, desk.engine.hash(*target), kind);
+        if (const auto rule = note_key(desk, *target)) touch(*rule, target->name, desk.engine.hash(*target), kind);
     }
     std::string reshaped;
     for (const auto key : desk.keys) {
-        const auto* const rule = note_key(desk, {db, key});
+        const auto rule = note_key(desk, {db, key});
         if (rule == nullptr || !command.has(resp::Flag::write)) continue;
 
         const bool follows_fill =
@@ -76,8 +75,8 @@ std::string Footprint::add(Desk& desk, Database db, const Call& call, double dra
     return reshaped;
 }
 
-const Rule* Footprint::note_key(const Desk& desk, KeyView key) {
-    const auto* const rule = desk.rule_of(key);
+HeldRule Footprint::note_key(const Desk& desk, KeyView key) {
+    auto rule = desk.rule_of(key);
     if (rule != nullptr) keys.push_back({key.db, std::string(key.name)});
     return rule;
 }

@@ -41,7 +41,7 @@ struct Footprint {
 
 private:
     /// The rule that protects the key, if any.
-    const Rule* note_key(const Desk& desk, KeyView key);
+    HeldRule note_key(const Desk& desk, KeyView key);
     Touch& touch(const Rule& rule, std::string_view key, std::uint64_t hash, Touch::Kind kind);
     void add_side_effects(Database db, const Call& call);
 

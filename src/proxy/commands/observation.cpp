@@ -10,7 +10,7 @@ Observation::Observation(Desk& desk, Database db, const Call& call) {
     desk.find_keys(call);
     for (std::size_t position = 0; position < desk.keys.size(); ++position) {
         const auto key = desk.keys[position];
-        const auto* const rule = desk.engine.rules().find({db, key});
+        const auto rule = desk.engine.rules().find({db, key});
         if (rule == nullptr || !rule->observe) continue;
         if (is_read) {
             reads_.push_back({rule, std::string(key), position});

@@ -19,7 +19,7 @@ public:
 
 private:
     struct Read {
-        const Rule* rule;
+        HeldRule rule;
         std::string key;
         std::size_t position;
     };

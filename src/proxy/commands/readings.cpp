@@ -11,7 +11,7 @@ namespace snowshed::proxy {
 
 struct Reads::Reading {
     struct Part {
-        const Rule* rule = nullptr;
+        HeldRule rule{};
         /// Kept for drop-in, which may have to ask about it.
         std::string key;
         /// Null for a nil.
@@ -42,12 +42,12 @@ Replies::Serial Reads::reserve(std::uint64_t key_bits) {
 Engine::Read Reads::look_for(const Rule& rule, std::string_view key, std::uint64_t hash, Time now) {
     if (rule.is_drop_in()) conversation_.identity();
     using KeptKey = boost::container::small_vector<char, 64>;
-    auto done = [this, &rule, serial = reserve(bit_of(hash)), protocol = conversation_.protocol, now,
+    auto done = [this, held = HeldRule(&rule), serial = reserve(bit_of(hash)), protocol = conversation_.protocol, now,
                  kept = rule.is_drop_in() ? KeptKey(key.begin(), key.end()) : KeptKey()](const Answer& answer) {
         if (has_value(answer.outcome) && answer.bytes) return conversation_.replies.complete(serial, answer.bytes);
         const auto reading =
-            std::make_shared<Reading>(Reading{.serial = serial, .route = {rule.db, protocol}, .since = now});
-        reading->parts.push_back({&rule, std::string(kept.begin(), kept.end())});
+            std::make_shared<Reading>(Reading{.serial = serial, .route = {held->db, protocol}, .since = now});
+        reading->parts.push_back({held, std::string(kept.begin(), kept.end())});
         on_looked(reading, 0, answer);
     };
     return {&rule, std::string(key), conversation_.callback<Answer>(std::move(done))};
@@ -73,7 +73,7 @@ void Reads::get_one(const Rule& rule, std::string_view key, std::uint64_t hash, 
 
 void Reads::get_several(resp::Args keys, const std::vector<Hit>& hits, std::uint64_t key_bits) {
     const auto& rules = conversation_.desk.engine.rules();
-    std::vector<const Rule*> owners;
+    std::vector<HeldRule> owners;
     owners.reserve(keys.size());
     std::vector<std::size_t> others;
     std::vector<std::string_view> words{"MGET"};

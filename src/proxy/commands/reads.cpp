@@ -76,7 +76,7 @@ std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
             continue;
         }
         writer.send();
-        const auto* const rule = engine.rules().find({conversation_.db, key});
+        const auto* const rule = engine.rules().find(pin, {conversation_.db, key});
         if (rule != nullptr ? rule->observe : !may_forward) break;
         if (rule == nullptr) {
             forwarder_.forward_get(key, input.substr(taken, gets[i].size));
@@ -93,7 +93,7 @@ std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
 }
 
 Step Reads::get(const Call& call) {
-    const auto* const rule = call.args.size() == 2 ? conversation_.rule_of(call.args[1]) : nullptr;
+    const auto rule = call.args.size() == 2 ? conversation_.rule_of(call.args[1]) : nullptr;
     if (rule == nullptr) return Step::not_mine;
     auto& engine = conversation_.desk.engine;
     const auto key = call.args[1];
@@ -113,7 +113,7 @@ Step Reads::get(const Call& call) {
 Step Reads::get_and_expire(const Call& call) {
     if (call.args.size() == 2) return get(call);
     const auto form = SetForm::parse(call.command, call.args);
-    const auto* const rule = form ? conversation_.rule_of(call.args[1]) : nullptr;
+    const auto rule = form ? conversation_.rule_of(call.args[1]) : nullptr;
     // A time that has passed makes it a delete.
     if (rule == nullptr || (form->ttl_is_absolute && *form->ttl <= conversation_.desk.loop.unix_time()))
         return Step::not_mine;

@@ -19,7 +19,7 @@ Replies::Serial Writes::reserve(std::uint64_t key_bits, Effects also) {
 }
 
 Step Writes::set(const Call& call) {
-    const auto* const rule = call.args.size() > 2 ? conversation_.rule_of(call.args[1]) : nullptr;
+    const auto rule = call.args.size() > 2 ? conversation_.rule_of(call.args[1]) : nullptr;
     const auto form = rule != nullptr ? SetForm::parse(call.command, call.args) : std::nullopt;
     if (!form || form->is_special) return Step::not_mine;
     // A script takes so long over a large value that the engine would take Redis for frozen.
@@ -62,7 +62,7 @@ Step Writes::change_many(const Call& call) {
     std::uint64_t key_bits = 0;
     for (std::size_t at = 1; at < call.args.size(); at += sets ? 2 : 1) {
         const auto key = call.args[at];
-        const auto* const rule = conversation_.rule_of(key);
+        const auto rule = conversation_.rule_of(key);
         if (rule == nullptr) {
             others.push_back(key);
             continue;

@@ -48,8 +48,9 @@ struct Desk {
         resp::find_keys(call.command, call.args, keys);
     }
     /// A protecting rule, not one that only observes.
-    [[nodiscard]] const Rule* rule_of(KeyView key) const {
-        const auto* const rule = engine.rules().find(key);
+    [[nodiscard]] HeldRule rule_of(KeyView key) const {
+        const Pin pin;
+        const auto* const rule = engine.rules().find(pin, key);
         return rule != nullptr && !rule->observe ? rule : nullptr;
     }
 };
@@ -85,7 +86,7 @@ struct Conversation {
         replies.send(reply);
         return Step::taken;
     }
-    [[nodiscard]] const Rule* rule_of(std::string_view key) const { return desk.rule_of({db, key}); }
+    [[nodiscard]] HeldRule rule_of(std::string_view key) const { return desk.rule_of({db, key}); }
 
     [[nodiscard]] bool in_cluster() const {
         return desk.upstream && desk.upstream->deployment().directory().is_cluster();

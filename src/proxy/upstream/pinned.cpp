@@ -120,10 +120,7 @@ void Pinned::break_off(Fault fault, std::string_view cause) {
     if (failure_) return;
     failure_ = redis::server_error(target_.endpoint, fault, cause);
     watchdog_.cancel();
-    if (handshake_.done() && !due_.empty()) {
-        const auto& welcome = handshake_.welcome();
-        greeting_.strays->add({target_.endpoint, welcome.client_id, welcome.client_name});
-    }
+    if (handshake_.done() && !due_.empty()) handshake_.leave_stray(target_.endpoint);
     for (const auto& due : std::exchange(due_, {})) due.done(fail(*failure_));
     const auto on_broken = hooks_.on_broken;
     on_broken(Error(*failure_));

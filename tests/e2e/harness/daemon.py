@@ -11,8 +11,9 @@ from .paths import ROOT
 from .process import Process, free_port
 
 BINARY = Path(os.environ.get("SNOWSHED_BINARY", ROOT / "build/release/snowshed")).resolve()
+SANITIZERS = {name for name in ("asan", "tsan") if BINARY.exists() and f"__{name}_init".encode() in BINARY.read_bytes()}
 #: A sanitizer's own memory would hide the daemon's.
-IS_SANITIZED = BINARY.exists() and any(name in BINARY.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
+IS_SANITIZED = bool(SANITIZERS)
 
 
 def snowshed(*arguments, env=None, timeout=60):

@@ -124,7 +124,7 @@ protected:
     LoadQueue queue{thread,
                     budget,
                     {.launch = std::bind_front(&Queue::launch, this), .refuse = [](Ticket&, const std::string&) {}}};
-    std::deque<std::pair<const Rule*, std::shared_ptr<Permit>>> running;
+    std::deque<std::pair<HeldRule, std::shared_ptr<Permit>>> running;
     std::string launched;
 };
 

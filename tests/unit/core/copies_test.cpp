@@ -14,20 +14,18 @@ TEST(CopiesAfterAReload, AreJustThoseWhoseRuleStillHasTheKey) {
     sim::FakeScheduler scheduler(dice);
     RuleSet rules;
     Copies copies(scheduler, rules, 100'000, {});
-    std::vector<const Rule*> all;
+    std::vector<HeldRule> all;
     all.reserve(patterns.size());
-    for (const auto* const text : patterns) all.push_back(&rules.make({.pattern = *KeyPattern::parse(text)}, {}));
+    for (const auto* const text : patterns) all.emplace_back(&rules.make({.pattern = *KeyPattern::parse(text)}, {}));
     const Copy copy{std::make_shared<const std::string>("v"), dice.now(), {dice.now() + 1h}};
 
     for (auto reload = 0; reload < 500; ++reload) {
-        std::map<std::string_view, const Rule*> owners;
+        std::map<std::string_view, HeldRule> owners;
         for (const auto* const key : keys) {
-            if (const auto* const rule = rules.find({0, key})) copies.keep(*(owners[key] = rule), key, copy, 0s);
+            if (const auto rule = rules.find({0, key})) copies.keep(*(owners[key] = rule), key, copy, 0s);
         }
-        const auto before = rules.all();
         std::ranges::shuffle(all, dice.random);
-        rules.replace(std::span(all).first(dice.below(all.size() + 1)));
-        copies.forget_disowned(before);
+        copies.forget_disowned(rules.replace(std::span(all).first(dice.below(all.size() + 1))));
         for (const auto& [key, owner] : owners) {
             ASSERT_EQ(copies.memory().find({0, key}) != nullptr, rules.find({0, key}) == owner) << key;
         }

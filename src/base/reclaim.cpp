@@ -1,4 +1,4 @@
-#include "core/memory/reclaim.hpp"
+#include "base/reclaim.hpp"
 
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
