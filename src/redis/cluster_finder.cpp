@@ -1,51 +1,10 @@
 #include "redis/cluster_finder.hpp"
 
-#include <algorithm>
-
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "redis/fields.hpp"
-#include "resp/slots.hpp"
 
 namespace snowshed::redis {
-namespace {
-
-std::size_t index_in(std::vector<net::Endpoint>& list, const net::Endpoint& endpoint) {
-    const auto index = static_cast<std::size_t>(std::ranges::find(list, endpoint) - list.begin());
-    if (index == list.size()) list.push_back(endpoint);
-    return index;
-}
-
-std::optional<net::Endpoint> read_node(const resp::Reply& node, const net::Endpoint& informant) {
-    const auto parts = node.elements();
-    if (parts.size() < 2) return std::nullopt;
-    // No host means the one that was asked.
-    return announced_endpoint(parts[0].text().empty() ? informant.host : parts[0].text(), parts[1].integer());
-}
-
-/// Reads the answer to CLUSTER SLOTS, and adds every node in it to `nodes`.
-ShardMap read_map(const resp::Reply& reply, const net::Endpoint& informant, std::vector<net::Endpoint>& nodes) {
-    std::vector<std::vector<resp::Reply>> ranges;
-    for (const auto& range : reply.elements()) {
-        if (auto parts = range.elements(); parts.size() >= 3) ranges.push_back(std::move(parts));
-    }
-    std::ranges::sort(ranges, {}, [](const auto& range) { return range[0].integer(); });
-    ShardMap map{.owners = SlotOwners(resp::slot_count, no_owner)};
-    for (const auto& range : ranges) {
-        const auto first = range[0].integer();
-        const auto last = range[1].integer();
-        const auto primary = read_node(range[2], informant);
-        if (!primary || first < 0 || last < first || last >= resp::slot_count) continue;
-        const auto owner = static_cast<std::uint16_t>(index_in(map.primaries, *primary));
-        std::fill(map.owners.begin() + first, map.owners.begin() + last + 1, owner);
-        for (const auto& node : std::span(range).subspan(2)) {
-            if (const auto address = read_node(node, informant)) index_in(nodes, *address);
-        }
-    }
-    return map;
-}
-
-}  // namespace
 
 ClusterFinder::ClusterFinder(net::Loop& loop, const Directory& directory, Found found)
     : Finder(loop),
@@ -78,7 +37,7 @@ void ClusterFinder::on_slots(const Expected<resp::Reply>& reply) {
         return distrust("its slot map is out of date");
     }
     auto nodes = directory_.url().seeds;
-    const auto map = read_map(*reply, informant, nodes);
+    const auto map = read_slot_map(*reply, informant, nodes);
     if (map.primaries.empty()) return distrust("its cluster has no slots assigned");
     candidates_ = std::move(nodes);
     failures_ = 0;

@@ -1,7 +1,5 @@
 #include "redis/finder.hpp"
 
-#include <algorithm>
-
 #include "redis/cluster_finder.hpp"
 #include "redis/sentinel_finder.hpp"
 
@@ -25,12 +23,6 @@ private:
 
 }  // namespace
 
-Expected<ShardMap> require_whole(const ShardMap& map) {
-    const auto unserved = std::ranges::count(map.owners, no_owner);
-    if (unserved > 0) return fail(Fault::redis, "{} slots of the Redis Cluster have no primary", unserved);
-    return map;
-}
-
 std::unique_ptr<Finder> Finder::start(net::Loop& loop, const Directory& directory, Found found) {
     const auto mode = directory.url().mode;
     if (mode == Url::Mode::sentinel) return std::make_unique<SentinelFinder>(loop, directory, std::move(found));
@@ -52,11 +44,6 @@ void Finder::ask_by(Time when) {
         ask_by(asked_ + calm_interval);
         ask();
     });
-}
-
-std::optional<net::Endpoint> announced_endpoint(std::string_view host, std::int64_t port) {
-    if (host.empty() || host == "?" || port <= 0 || port > UINT16_MAX) return std::nullopt;
-    return net::Endpoint{.host = std::string(host), .port = static_cast<std::uint16_t>(port)};
 }
 
 }  // namespace snowshed::redis

@@ -2,22 +2,11 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "redis/directory.hpp"
+#include "redis/topology.hpp"
 
 namespace snowshed::redis {
-
-struct ShardMap {
-    std::vector<net::Endpoint> primaries;
-    /// Empty outside a Cluster.
-    SlotOwners owners;
-
-    bool operator==(const ShardMap&) const = default;
-};
-
-/// Fails if some slot has no primary.
-[[nodiscard]] Expected<ShardMap> require_whole(const ShardMap& map);
 
 /// Keeps finding out which servers are the primaries. Used on its loop's thread.
 class Finder {
@@ -53,8 +42,5 @@ private:
     Timer next_;
     Time asked_;
 };
-
-/// An address as a server spells it, in two parts.
-[[nodiscard]] std::optional<net::Endpoint> announced_endpoint(std::string_view host, std::int64_t port);
 
 }  // namespace snowshed::redis

@@ -1,8 +1,6 @@
 #include "redis/slot_router.hpp"
 
-#include "base/split.hpp"
-#include "base/text.hpp"
-#include "redis/finder.hpp"
+#include "redis/topology.hpp"
 #include "resp/slots.hpp"
 
 namespace snowshed::redis {
@@ -13,19 +11,6 @@ constexpr Duration report_delay = 100ms;
 constexpr std::string_view asking = "*1\r\n$6\r\nASKING\r\n";
 
 }  // namespace
-
-std::optional<Redirect> Redirect::read(const resp::Reply& reply, const net::Endpoint& from) {
-    const bool moved = reply.is_error("MOVED");
-    if (!moved && !reply.is_error("ASK")) return std::nullopt;
-    auto address = reply.text();
-    take_until(address, ' ');
-    const auto slot = parse_integer(take_until(address, ' ')).value_or(0);
-    const auto colon = address.rfind(':');
-    if (colon == std::string_view::npos) return std::nullopt;
-    const auto host = colon == 0 ? from.host : address.substr(0, colon);
-    const auto to = announced_endpoint(host, parse_integer(address.substr(colon + 1)).value_or(0));
-    return to ? std::optional(Redirect{moved, slot, *to}) : std::nullopt;
-}
 
 SlotRouter::SlotRouter(net::Loop& loop, Deployment& deployment, Servers& servers)
     : loop_(loop), deployment_(deployment), servers_(servers), slots_(resp::slot_count), report_(loop) {}

@@ -56,14 +56,4 @@ private:
 
 inline constexpr unsigned most_redirects = 16;
 
-struct Redirect {
-    /// MOVED, as opposed to ASK.
-    bool lasting = false;
-    std::int64_t slot = 0;
-    net::Endpoint to;
-
-    /// Empty for any other reply.
-    [[nodiscard]] static std::optional<Redirect> read(const resp::Reply& reply, const net::Endpoint& from);
-};
-
 }  // namespace snowshed::redis

@@ -56,5 +56,6 @@ snowshed_fuzzer(text base/error base/percent base/random base/text base/utf8 cli
     core/rules/key_pattern core/interface/signal feeds/bookmark feeds/source/mysql_statement feeds/queues/messages
     http/form http/request net/endpoint origins/drivers/postgres_cells origins/http/path origins/id_file
     origins/sql/cell origins/sql/query origins/sql/tokens origins/backend/url proxy/upstream/cluster_replies
-    proxy/commands/set_form redis/fields redis/url resp/commands resp/reply resp/request resp/writer shield/hot_list
+    proxy/commands/set_form redis/fields redis/topology redis/url resp/commands resp/reply resp/request resp/writer
+    shield/hot_list
     OWN ${checks} LINK Boost::json Boost::url OpenSSL::Crypto PkgConfig::pq PkgConfig::uv PkgConfig::xxhash)

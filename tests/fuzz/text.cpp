@@ -30,6 +30,7 @@ constexpr auto choices = std::to_array<Choice>({
     {'s', check_signal},
     {'k', check_command},
     {'m', check_shard_replies},
+    {'t', check_topology},
 });
 
 void run_text(std::string_view bytes) {
@@ -92,6 +93,11 @@ Texts text_seeds() {
         "m*2\r\n$2\r\n17\r\n*1\r\n$1\r\nk\r\n~2\r\n:1\r\n:0\r\n",
         "m:9223372036854775806\r\n:1\r\n_\r\n",
         "m=47\r\ntxt:redis_mode:cluster\r\n\r\ncluster_enabled:1\r\n\r\n\r\n-ERR no\r\n",
+        "t*2\r\n*4\r\n:0\r\n:99\r\n*3\r\n$1\r\na\r\n:7000\r\n$2\r\nid\r\n*2\r\n$1\r\n?\r\n:7001\r\n"
+        "*3\r\n:100\r\n:16383\r\n*2\r\n_\r\n:7002\r\n",
+        "t-MOVED 3999 ::1:6381\r\n",
+        "t-ASK 1 :7000\r\n",
+        "t$26\r\nid=3 lib-name=x name=a db=\r\n",
     };
 }
 // NOLINTEND(bugprone-suspicious-missing-comma)

@@ -7,6 +7,7 @@
 #include "proxy/conversation/pin_holder.hpp"
 #include "proxy/replies/errors.hpp"
 #include "redis/slot_router.hpp"
+#include "redis/topology.hpp"
 #include "resp/slots.hpp"
 
 namespace snowshed::proxy {

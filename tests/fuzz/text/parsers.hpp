@@ -28,5 +28,6 @@ void check_signal(Input& input);
 
 void check_command(Input& input);
 void check_shard_replies(Input& input);
+void check_topology(Input& input);
 
 }  // namespace snowshed::fuzz
