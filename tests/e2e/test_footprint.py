@@ -1,4 +1,6 @@
 """Small versions of ./dev soak's floods and connections."""
+import time
+
 import pytest
 
 from harness import eventually
@@ -28,13 +30,17 @@ def test_a_flood_of_distinct_keys_stays_within_memory_and_the_overhead(shelf):
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="measures memory")
-def test_a_rule_that_a_reload_replaces_leaves_little_behind(start_daemon, shelf):
+def test_the_rules_and_origins_that_reloads_replace_are_freed(start_daemon, shelf):
     def tables(edition):
-        return shelf.origin() + "".join(shelf.rule(f"kind{number}", ttl=f"{edition + 1}m") for number in range(50))
+        rules = [shelf.rule(f"kind{number}", ttl=f"{edition + 1}m") for number in range(1000)]
+        return shelf.origin(timeout=f"{edition + 5}s") + "".join(rules)
 
     daemon = start_daemon(tables(0))
-    before = daemon.mebibytes("RssAnon")
-    for edition in range(1, 11):
+    heap = []
+    for edition in range(1, 19):  # more than can be in use at once
         daemon.reload(tables(edition))
-        eventually(lambda: daemon.log().count("reloaded") == edition)
-    assert (daemon.mebibytes("RssAnon") - before) * 1024 / 500 < 12, "KiB for each rule"
+        eventually(lambda: daemon.log().count("new or changed 1000") == edition)
+        assert daemon("GET", f"kind{edition}:1") == b"v1"
+        time.sleep(0.3)  # they are freed four times a second
+        heap.append(daemon.mebibytes("RssAnon"))
+    assert heap[-1] - heap[7] < 20  # kept, they would take 60 MiB

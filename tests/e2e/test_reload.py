@@ -1,13 +1,11 @@
 """SIGHUP, or a restart with another file: what it keeps, what it applies, and what it refuses."""
 import json
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import Error, eventually
-from harness.daemon import IS_SANITIZED
 from harness.items import Items, toml_table
 from harness.shelf import Shelf
 from harness.watching import reader, shows
@@ -162,22 +160,6 @@ def test_a_removed_origin_leaves_the_status_and_the_metrics_until_it_returns(she
     assert shown() == {"shop"} and daemon("GET", "item:1") == b"v1"
     reload(daemon, both)
     assert shown() == {"old", "shop"}
-
-
-@pytest.mark.skipif(IS_SANITIZED, reason="measures memory")
-def test_replaced_rules_and_origins_are_freed(shelf, redis, start_daemon):
-    def tables(edition):
-        rules = [shelf.rule(f"item{number}", max_wait=f"{edition + 1}s") for number in range(1000)]
-        return shelf.origin(timeout=f"{edition + 5}s") + "".join(rules)
-
-    daemon = start_daemon(tables(0), redis=redis)
-    heap = []
-    for edition in range(1, 21):
-        assert "of which new or changed 1000" in reload(daemon, tables(edition))
-        assert daemon("GET", f"item{edition}:1") == b"v1"
-        time.sleep(0.3)  # they are freed four times a second
-        heap.append(daemon.mebibytes("RssAnon"))
-    assert heap[-1] - heap[9] < 15  # kept, they would take 50 MiB
 
 
 def test_feeds_and_warm_ups_follow_the_file(shelf, redis, start_daemon):

@@ -9,7 +9,9 @@ namespace {
 constexpr double short_span = 5;
 constexpr double long_span = 600;
 constexpr double samples_wanted = 256;
+/// Half as much again of either, and the coldest are dropped.
 constexpr std::size_t keys_kept = 10'000;
+constexpr std::size_t key_bytes_kept = std::size_t{2} << 20U;
 
 }  // namespace
 
@@ -29,6 +31,7 @@ void HotKeys::collect(const Index& index, const RuleSet& rules, Time now) {
             const auto* const entry = index.find(hash);
             if (entry == nullptr) continue;
             known = tallies_.emplace(hash, Tally{{&rules[entry->rule()], std::string(entry->key())}, now}).first;
+            key_bytes_ += entry->key().size();
         }
         auto& tally = known->second;
         const auto [rate, usual_rate] = tally.rates(now);
@@ -36,8 +39,8 @@ void HotKeys::collect(const Index& index, const RuleSet& rules, Time now) {
         tally.hot.rate = rate + weight / short_span;
         tally.hot.usual_rate = usual_rate + weight / long_span;
         tally.at = now;
+        if (tallies_.size() > keys_kept * 3 / 2 || key_bytes_ > key_bytes_kept * 3 / 2) prune(now);
     }
-    if (tallies_.size() > keys_kept + keys_kept / 2) prune(now);
 
     // Slow to fall, so that traffic which comes in bursts is not sampled in full at the start of each.
     hits_per_sample_ = std::max({1.0, hits / samples_wanted, hits_per_sample_ / 2});
@@ -46,7 +49,10 @@ void HotKeys::collect(const Index& index, const RuleSet& rules, Time now) {
 }
 
 void HotKeys::follow(const RuleSet& rules) {
-    for (auto& [hash, tally] : tallies_) tally.hot.rule = rules.find({tally.hot.rule->db, tally.hot.key});
+    for (auto& [hash, tally] : tallies_) {
+        tally.hot.rule = rules.find({tally.hot.rule->db, tally.hot.key});
+        if (tally.hot.rule == nullptr) key_bytes_ -= tally.hot.key.size();
+    }
     erase_if(tallies_, [](const auto& each) { return each.second.hot.rule == nullptr; });
 }
 
@@ -54,8 +60,12 @@ void HotKeys::prune(Time now) {
     std::vector<std::pair<double, std::uint64_t>> ranked;
     ranked.reserve(tallies_.size());
     for (const auto& [hash, tally] : tallies_) ranked.emplace_back(-tally.rates(now).second, hash);
-    std::ranges::nth_element(ranked, ranked.begin() + keys_kept);
-    for (auto cold = ranked.begin() + keys_kept; cold != ranked.end(); ++cold) tallies_.erase(cold->second);
+    std::ranges::sort(ranked);
+    for (; tallies_.size() > keys_kept || key_bytes_ > key_bytes_kept; ranked.pop_back()) {
+        const auto coldest = tallies_.find(ranked.back().second);
+        key_bytes_ -= coldest->second.hot.key.size();
+        tallies_.erase(coldest);
+    }
 }
 
 std::vector<HotKey> HotKeys::top(std::size_t count, bool lately, Time now) const {

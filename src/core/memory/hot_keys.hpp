@@ -55,6 +55,7 @@ private:
     mutable std::array<std::atomic<std::uint64_t>, 1024> tray_{};
     alignas(64) double hits_per_sample_ = 1;
     boost::unordered_flat_map<std::uint64_t, Tally> tallies_;
+    std::size_t key_bytes_ = 0;
 };
 
 }  // namespace snowshed
