@@ -92,6 +92,10 @@ Expected<void> Engine::replace_rules(std::vector<std::variant<HeldRule, RuleSett
     for (auto& rule : rules)
         order.push_back(is_new(rule) ? &make_rule(std::get<RuleSettings>(std::move(rule))) : std::get<HeldRule>(rule));
     const auto before = parts_->context.rules.replace(order);
+    for (const auto& old : before) {
+        if (old->origin && std::ranges::count(order, old) == 0)
+            parts_->context.budgets[*old->origin].retire(old->index);
+    }
     parts_->flights.overtake_disowned();
     parts_->context.copies.forget_disowned(before);
     for (const auto& rule : order) parts_->check_window(*rule);

@@ -167,8 +167,7 @@ void Warmer::keep_filter(Job& job, const FilterPlan& plan, const std::stop_token
     }
 }
 
-void Warmer::keep_hot_list(const std::stop_token& stop) {
-    if (!await_start(stop)) return;
+void Warmer::warm_hottest(const std::stop_token& stop) {
     const auto saved = plans_.state_dir.empty() ? std::vector<Key>() : read_hot_list(plans_.state_dir);
     if (!saved) log::warning("the hottest keys are not warmed: {}", saved.error().message);
     std::map<HeldRule, std::vector<std::string>> by_rule;
@@ -186,6 +185,11 @@ void Warmer::keep_hot_list(const std::stop_token& stop) {
         node_.engine().warm(*rule, std::move(keys), true, std::move(done));
         is_ready(failed, stop, deadline);
     }
+}
+
+void Warmer::keep_hot_list(const std::stop_token& stop) {
+    if (!await_start(stop)) return;
+    warm_hottest(stop);
     bool is_tried = false;
     mark_tried(is_tried);
     while (!plans_.state_dir.empty() && !stop.stop_requested()) {

@@ -56,6 +56,7 @@ private:
     /// Says how long until it is due again.
     Duration warm_once(Job& job, const WarmPlan& plan, Duration& retry_after, const std::stop_token& stop);
     void keep_filter(Job& job, const FilterPlan& plan, const std::stop_token& stop);
+    void warm_hottest(const std::stop_token& stop);
     void keep_hot_list(const std::stop_token& stop);
     void save_hottest();
     [[nodiscard]] bool await_start(const std::stop_token& stop) const;

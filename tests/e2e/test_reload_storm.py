@@ -86,9 +86,8 @@ def reload(daemon, text):
     assert "reloaded: rules 6, of which new or changed 6" in daemon.log()[before:]
 
 
-def origin_threads(daemon):
-    names = (task.read_text().strip() for task in Path(f"/proc/{daemon.pid}/task").glob("*/comm"))
-    return {name for name in names if name.startswith("shop")}
+def thread_names(daemon):
+    return [task.read_text() for task in Path(f"/proc/{daemon.pid}/task").glob("*/comm")]
 
 
 def test_reloads_under_every_kind_of_request_answer_rightly_and_leave_no_origin(tmp_path, redis, start_daemon):
@@ -122,4 +121,17 @@ def test_reloads_under_every_kind_of_request_answer_rightly_and_leave_no_origin(
     shows([daemon], {f"{prefix}:7": "v7" for prefix in LOADED})
     assert {origin["name"] for origin in json.loads(daemon.admin("/status").body)["origins"]} == {"app", "last"}
     # An origin's idle threads would linger for 30 s, if it were kept.
-    eventually(lambda: not origin_threads(daemon))
+    eventually(lambda: not any(name.startswith("shop") for name in thread_names(daemon)))
+
+
+def test_a_misspelt_rule_is_compared_with_rules_that_are_being_replaced(start_daemon):
+    """The patterns are long, so that the comparing outlasts a reload."""
+    def long_rules(edition):
+        return "".join(toml_table("[[rule]]", key=f"{number}:{'a' * 2000}:*", max_wait=f"{100 + edition}ms")
+                       for number in range(300))
+
+    daemon = start_daemon(long_rules(0), token=BEARER)
+    for edition in range(1, 4):
+        daemon.reload(long_rules(edition))
+        while daemon.log().count("reloaded: ") < edition:
+            assert b"no rule in force" in daemon.admin("/invalidate?rule=" + "b" * 60, "POST").body

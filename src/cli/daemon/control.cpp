@@ -55,8 +55,9 @@ Database Control::db_of(const Form& form) const {
 Expected<HeldRule> Control::rule_of(const Form& form) const {
     const auto key = form.text("rule");
     std::vector<HeldRule> found;
+    const auto in_force = engine_.rules().all();  // `keys` points into them
     std::vector<std::string_view> keys;
-    for (const auto& rule : engine_.rules().all()) {
+    for (const auto& rule : in_force) {
         if (form.has("db") && rule->db != db_of(form)) continue;
         keys.emplace_back(rule->pattern.text());
         if (keys.back() == key) found.push_back(rule);

@@ -29,6 +29,10 @@ public:
 
     void succeed();
     void fail(std::uint64_t subject, Time now);
+    /// The subject is gone, and with it the failures that were its alone.
+    void forget(std::uint64_t subject) {
+        if (lone_suspect_ == subject) *this = {};
+    }
 
 private:
     static constexpr double step = 1.0 / 16;

@@ -72,6 +72,7 @@ OriginReport Budget::report() const {
                         .query_time = query_time_,
                         .is_removed = is_removed_};
     for (const auto& [rule, health] : rules_) {
+        if (health.is_retired) continue;
         report.limit = std::min(report.limit, health.breaker.limit(share_));
         report.breaker_is_open = report.breaker_is_open || health.breaker.is_open();
     }
@@ -121,6 +122,11 @@ void Budget::record_failure(RuleIndex rule, std::uint64_t subject, Duration took
     if (was_open || !breaker(rule).is_open()) return;
     log::warning("origin {} gets one probe a second{}: {}", name_,
                  breaker_.is_open_to_all() ? "" : " for a failing rule", cause);
+}
+
+void Budget::forget(RuleIndex rule) {
+    rules_.erase(rule);
+    breaker_.forget(rule);
 }
 
 void Budget::learn(Duration took) {

@@ -71,13 +71,17 @@ public:
 
     void record_success(RuleIndex rule, std::uint64_t subject, Duration took);
     void record_failure(RuleIndex rule, std::uint64_t subject, Duration took, std::string_view cause);
-    void forget(RuleIndex rule) { rules_.erase(rule); }
+    /// A reload has replaced the rule. Its breaker still guards its last queries, but is no longer reported.
+    void retire(RuleIndex rule) { rules_[rule].is_retired = true; }
+    /// Its index is free for another rule.
+    void forget(RuleIndex rule);
 
 private:
     friend class Permit;
     struct RuleHealth {
         Breaker breaker;
         Time closed_at;
+        bool is_retired = false;
     };
 
     void learn(Duration took);

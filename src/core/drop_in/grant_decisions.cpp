@@ -52,6 +52,7 @@ void Grants::step(Vacancy& vacancy) {
     const auto now = context_.scheduler.now();
     std::erase_if(vacancy.askers, [](const auto& asker) { return asker.request->client->has_left.load(); });
     if (vacancy.askers.empty()) return drop_if_idle(vacancy);
+    follow_reload(vacancy);
 
     const auto hit = context_.copies.recall(vacancy.key, vacancy.hash, now, false);
     if (hit) {

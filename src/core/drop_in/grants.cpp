@@ -37,8 +37,7 @@ Vacancy* Grants::find(KeyView key) {
 Vacancy& Grants::find_or_make(const Rule& rule, std::string key) {
     if (auto* const vacancy = find({rule.db, key})) {
         by_age_.splice(by_age_.end(), by_age_, vacancy->age);
-        // A key that is always absent would keep the rule of before a reload. A wait ends under the rule that it began.
-        if (vacancy->rule != &rule && !vacancy->is_busy && !vacancy->is_blocked) vacancy->rule = &rule;
+        follow_reload(*vacancy);
         return *vacancy;
     }
     // One that somebody waits for stays, so a few are tried. Together they make more room than the new one takes.
@@ -55,6 +54,13 @@ Vacancy& Grants::find_or_make(const Rule& rule, std::string key) {
     vacancy->age = by_age_.insert(by_age_.end(), vacancy.get());
     vacancies_.emplace(vacancy->view(), vacancy);
     return *vacancy;
+}
+
+// A key that is always absent would keep its old rule for good. A wait ends under the rule that it began with.
+void Grants::follow_reload(Vacancy& vacancy) const {
+    if (vacancy.is_busy || vacancy.is_blocked || context_.rules.still_owns(*vacancy.rule, vacancy.key)) return;
+    const auto heir = context_.rules.find(vacancy.view());
+    if (heir && heir->is_drop_in() && !heir->observe) vacancy.rule = heir;
 }
 
 void Grants::drop_if_idle(Vacancy& vacancy) {
@@ -97,7 +103,8 @@ void Grants::ask_early(const Rule& rule, std::string key, std::shared_ptr<Reques
     const auto* const known = find({rule.db, key});
     const bool under_way = known != nullptr && (known->is_busy || known->is_blocked ||
                                                 (known->lease && now - known->lease->began < lease_lasts(rule)));
-    if (entry == nullptr || under_way || has_rivals(rule) || !has_free_turn(rule) || !take_rate(rule, now))
+    if (entry == nullptr || entry->rule() != rule.index || under_way || has_rivals(rule) || !has_free_turn(rule) ||
+        !take_rate(rule, now))
         return done(false);
 
     // Whatever comes of it, this copy has had its chance.

@@ -75,6 +75,7 @@ private:
 
     Vacancy* find(KeyView key);
     Vacancy& find_or_make(const Rule& rule, std::string key);
+    void follow_reload(Vacancy& vacancy) const;
     void drop_if_idle(Vacancy& vacancy);
     [[nodiscard]] Duration overdue_after(const Rule& rule) const;
     [[nodiscard]] Duration lease_lasts(const Rule& rule) const;

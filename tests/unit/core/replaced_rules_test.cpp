@@ -23,6 +23,10 @@ protected:
         return result;
     }
 
+    Report report() {
+        return result_of<Report>([&](auto done) { node().engine.report(done); });
+    }
+
     std::size_t rules_alive() { return RuleSet::most_indexes - node().engine.rules().room(); }
 };
 
@@ -77,9 +81,8 @@ TEST_F(ReplacedRules, TheNextRuleWithTheIndexInheritsNothing) {
         reload();
         pass(2s);
     }
-    const auto report = result_of<Report>([&](auto done) { node().engine.report(done); });
-    EXPECT_EQ(report.rules[0].feed_lag, std::nullopt);
-    EXPECT_EQ(report.rules[0].wait_time.counts, Histogram().counts);
+    EXPECT_EQ(report().rules[0].feed_lag, std::nullopt);
+    EXPECT_EQ(report().rules[0].wait_time.counts, Histogram().counts);
     EXPECT_EQ(get("item:2"), "fresh b");
 }
 
@@ -102,6 +105,38 @@ TEST_F(ReplacedRules, ADropInKeyThatStaysAbsentPassesToTheNewRule) {
     EXPECT_TRUE(waiter.has_ended());
     const auto& counters = node().rule_of("page:1").counters;
     EXPECT_GT(counters.total(Counter::parked), 0);
+}
+
+TEST_F(ReplacedRules, SoDoesOneThatNeverStopsWaitingForTheRate) {
+    budget = {.max_rate = 2};
+    pages.fallback = "old";
+    std::vector<Reading> readings;
+    const auto poll = [&] {
+        for (int reads = 0; reads < 300; ++reads, pass(10ms)) readings.push_back(begin_get("page:1"));
+    };
+    poll();
+    RuleSettings page = node().rule_of("page:1");
+    page.options.fallback = "new";
+    ASSERT_TRUE(node().engine.replace_rules({page}));
+    poll();
+    readings.clear();
+    poll();
+    EXPECT_GT(std::ranges::count(readings, "fallback new", &Reading::text), 0);
+    EXPECT_EQ(std::ranges::count(readings, "fallback old", &Reading::text), 0);
+}
+
+TEST_F(ReplacedRules, TheirFailuresCountNoMore) {
+    origin.is_failing = true;
+    for (int id = 10; id < 30; ++id) get("item:" + std::to_string(id));
+    ASSERT_TRUE(report().origins[0].breaker_is_open);
+    HeldRule held = &node().rule_of("item:1");
+    reload();
+    EXPECT_FALSE(report().origins[0].breaker_is_open);
+
+    held.reset();
+    pass(2s);
+    get("item:1");
+    EXPECT_FALSE(report().origins[0].breaker_is_open) << "after one failure of the new rule";
 }
 
 TEST_F(ReplacedRules, AReloadIsRefusedWhileTooManyAreHeld) {
