@@ -1,5 +1,7 @@
 #include "monitor/routes.hpp"
 
+#include <malloc.h>
+
 #include "audit/json.hpp"
 #include "monitor/assets.hpp"
 #include "monitor/forecaster.hpp"
@@ -25,6 +27,17 @@ void send(http::Response response, const Asset& asset) {
                 "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
                 "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
         .body(asset.type, asset.bytes);
+}
+
+// Counting locks each of the allocator's arenas in turn, so this is no part of the metrics.
+void send_heap(const Request& /*request*/, Connection& to) {
+#ifdef __GLIBC__
+    const auto heap = mallinfo2();
+    send(to.respond(), json_type,
+         fmt::format(R"({{"in_use_bytes":{},"free_bytes":{}}})", heap.uordblks + heap.hblkhd, heap.fordblks));
+#else
+    to.respond().status(http::Status::not_found).explain("only glibc's allocator is counted");
+#endif
 }
 
 class Monitor {
@@ -89,6 +102,7 @@ std::vector<http::Route> routes(Node& node, net::LoopThread& thread, const std::
     all.push_back({"/metrics", [monitor](const Request&, Connection& to) { monitor->metrics(to); }});
     all.push_back({"/status", [monitor](const Request&, Connection& to) { monitor->status(to); }});
     all.push_back({"/forecast", [monitor](const Request&, Connection& to) { monitor->forecast(to); }});
+    all.push_back({"/heap", send_heap});
     // A browser cannot send the token until the page has asked for it, and the files tell nothing.
     for (const auto& asset : assets()) {
         all.push_back({std::string(asset.path), [&asset](const Request&, Connection& to) { send(to.respond(), asset); },

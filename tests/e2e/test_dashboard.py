@@ -91,7 +91,8 @@ def test_beyond_loopback_it_asks_for_the_token(browser, start_daemon):
     # 127.1 is 127.0.0.1 to the system, but not a spelling that Snowshed takes for loopback.
     daemon.configure('[[rule]]\nkey = "private:*"', admin=f"127.1:{daemon.admin_port}")
     daemon.restart()
-    assert [daemon.admin(path, headers={}).status for path in ("/", "/status", "/forecast")] == [200, 401, 401]
+    paths = ["/", "/status", "/forecast", "/heap"]
+    assert [daemon.admin(path, headers={}).status for path in paths] == [200, 401, 401, 401]
     assert daemon.admin("/").headers["Content-Security-Policy"].startswith("default-src 'none'; script-src 'self';")
     assert b"Permission is hereby granted" in daemon.admin("/chart-licence.txt").body
 

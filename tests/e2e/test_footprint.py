@@ -1,6 +1,4 @@
 """Small versions of ./dev soak's floods and connections."""
-import time
-
 import pytest
 
 from harness import eventually
@@ -36,11 +34,10 @@ def test_the_rules_and_origins_that_reloads_replace_are_freed(start_daemon, shel
         return shelf.origin(timeout=f"{edition + 5}s") + "".join(rules)
 
     daemon = start_daemon(tables(0))
-    heap = []
+    before = daemon.heap_in_use()
+    assert before > 10
     for edition in range(1, 19):  # more than can be in use at once
         daemon.reload(tables(edition))
         eventually(lambda: daemon.log().count("new or changed 1000") == edition)
         assert daemon("GET", f"kind{edition}:1") == b"v1"
-        time.sleep(0.3)  # they are freed four times a second
-        heap.append(daemon.mebibytes("RssAnon"))
-    assert heap[-1] - heap[7] < 20  # kept, they would take 60 MiB
+        eventually(lambda: daemon.heap_in_use() < before + 2)

@@ -91,6 +91,10 @@ class Daemon(Process, Endpoint):
         assert values, f"no metric {name} {labels}"
         return sum(values)
 
+    def heap_in_use(self):
+        """MiB, without what the allocator keeps for later."""
+        return json.loads(self.admin("/heap").body)["in_use_bytes"] / 2**20
+
     def counter(self, name, rule=None):
         """counter("parked"), for the rule with this pattern or summed over all."""
         return int(self.metric(f"snowshed_{name}_total", **({"rule": rule} if rule else {})))

@@ -5,6 +5,7 @@ from statistics import median
 
 from .history import ORIGINS_TROUBLES
 from .rounds import Stage
+from .run_in import run_in
 
 #: Seconds, unless its faults have to wait for each other.
 ROUND = 15
@@ -32,10 +33,10 @@ def count_up(history):
         "stalls": len(history.stalls)})
 
 
-def find_growth(name, samples, allowed):
+def find_growth(name, samples, allowed, typical=median):
     """Compares the last quarter of the rounds with the second."""
     quarter = len(samples) // 4
-    early, late = median(samples[quarter:2 * quarter]), median(samples[-quarter:])
+    early, late = typical(samples[quarter:2 * quarter]), typical(samples[-quarter:])
     print(f"{name}: {early:g} in the second quarter, {late:g} in the last, {max(samples):g} at most")
     return [f"{name} grew from {early:g} to {late:g}"] if late > early + allowed else []
 
@@ -49,20 +50,22 @@ def keep(history, daemons):
 
 
 def run(options):
-    failures, totals, memory, descriptors = [], Counter(), [], []
+    failures, totals, in_use, resident, descriptors = [], Counter(), [], [], []
     seconds = 0
     print(f"seed {options.seed}")
     with Stage(options.seed, options.sentinel) as stage:
         daemons = [node.daemon for node in stage.fleet.nodes]
+        run_in(daemons[0], stage.fleet.redis)
         while seconds < options.minutes * 60:
             history = stage.play(ROUND)
             seconds += history.now()
             number = stage.rounds
             totals += count_up(history)
-            memory.append(round(daemons[0].mebibytes("RssAnon"), 2))
+            in_use.append(round(daemons[0].heap_in_use() - daemons[0].metric("snowshed_memory_bytes") / 2**20, 2))
+            resident.append(round(daemons[0].mebibytes("RssAnon"), 2))
             descriptors.append(daemons[0].descriptors())
-            print(f"round {number}: {len(history.reads)} reads, {memory[-1]} MiB, {descriptors[-1]} descriptors, "
-                  f"{len(history.stalls)} stalls; {' '.join(faults_of(history))}")
+            print(f"round {number}: {len(history.reads)} reads, {resident[-1]} MiB resident, {in_use[-1]} in use, "
+                  f"{descriptors[-1]} descriptors, {len(history.stalls)} stalls; {' '.join(faults_of(history))}")
             if violations := history.judge():
                 failures += [f"round {number}: {violation}" for violation in violations]
                 print(*violations, f"The history is in {keep(history, daemons)}", sep="\n")
@@ -70,4 +73,6 @@ def run(options):
     if stage.rounds < LEAST_ROUNDS_FOR_GROWTH:
         print(f"Growth is judged from {LEAST_ROUNDS_FOR_GROWTH} rounds on.")
         return failures
-    return failures + find_growth("MiB of heap", memory, 1) + find_growth("descriptors", descriptors, 4)
+    # A small leak would hide in the room that bursts leave resident. It raises the least that is ever in use.
+    return (failures + find_growth("MiB in use beside the memory tier", in_use, 0.25, typical=min)
+            + find_growth("MiB resident", resident, 1) + find_growth("descriptors", descriptors, 4))
