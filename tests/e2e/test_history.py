@@ -34,7 +34,7 @@ def broken_promises(history):
 def test_the_promises_hold_under_kill_freeze_and_partition(played):
     history, logs = played
     assert history.judge() == [], logs
-    assert {spell.trouble for spell in history.faults} >= set(FAULTS) - {"reload"}
+    assert {spell.trouble for spell in history.faults} >= set(FAULTS)
     assert {source.kind for source in history.sources} >= {"load", "fill"}
     assert any(write.binds for write in history.writes) and history.queries and history.others_checked
 

@@ -65,7 +65,9 @@ void check_budget(const Setup& setup, const History& history, std::size_t proces
 /// Until when this load makes another needless.
 Time serves_until(const Setup& setup, const History& history, std::size_t key, const Query& query) {
     const auto running_until = std::min(query.ended, query.began + setup.origin.timeout);
-    if (!query.succeeded || query.ended != running_until) return running_until;
+    // A real node's timeout begins before the origin sees the query, and ends after it has answered.
+    if (!query.succeeded || query.ended - query.began > setup.origin.timeout - std::min(setup.slack, in_transit))
+        return running_until;
     // The push for the last store may have crossed this claim, and makes the old value's expiry look like a delete.
     const auto ends_just_before = [&](const Query& other) {
         return other.ended <= query.began && query.began - other.ended < in_transit && other.succeeded &&
@@ -85,13 +87,19 @@ Time serves_until(const Setup& setup, const History& history, std::size_t key, c
 void check_single_loads(const Setup& setup, const History& history, std::size_t key) {
     const auto& name = setup.keys[key].name;
     std::vector<const Query*> latest(history.processes.size());
+    // It may be for reads that were waiting when a reload replaced their rule.
+    const auto may_lack_lease = [&](const Query& query) {
+        return is_troubled(history, {Trouble::reload}, history.processes[query.asker].node,
+                           query.began - setup.max_wait(key), query.began);
+    };
     for (const auto& query : history.queries) {
         if (std::ranges::count(query.keys, name) == 0) continue;
         for (const auto* const earlier : latest) {
             if (earlier == nullptr) continue;
             const bool doubles_on_node = earlier->asker == query.asker && query.began < earlier->ended;
             const bool doubles_in_fleet = query.began < serves_until(setup, history, key, *earlier) &&
-                                          is_calm(history, earlier->began, query.began) &&
+                                          is_calm(history, earlier->began, query.began) && !may_lack_lease(*earlier) &&
+                                          !may_lack_lease(query) &&
                                           !was_written(history, key, earlier->began - setup.slack, query.began);
             if (!doubles_on_node && !doubles_in_fleet) continue;
             throw Violation{2, fmt::format("{} is loaded at {:.4f} and again at {:.4f}", name,

@@ -20,6 +20,7 @@ enum class Trouble : std::uint8_t {
     crash,
     freeze,
     full_disk,
+    reload,
     misled,  ///< It has yet to learn of a failover.
     // Of Redis.
     redis_frozen,
@@ -33,9 +34,10 @@ enum class Trouble : std::uint8_t {
     origin_slow,
 };
 
-inline constexpr std::array trouble_names{
-    "cut",           "slow",     "reset",          "crash",    "freeze", "full disk",      "misled",     "Redis frozen",
-    "Redis restart", "failover", "writes limited", "eviction", "flush",  "origin failing", "origin slow"};
+inline constexpr std::array trouble_names{"cut",          "slow",          "reset",          "crash",
+                                          "freeze",       "full disk",     "reload",         "misled",
+                                          "Redis frozen", "Redis restart", "failover",       "writes limited",
+                                          "eviction",     "flush",         "origin failing", "origin slow"};
 
 /// A promise was broken. 0 stands for recovery.
 struct Violation {

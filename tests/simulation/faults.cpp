@@ -51,10 +51,26 @@ void World::strike(Trouble trouble) {
         case Trouble::freeze:
             host.node->thread.freeze_for(lasts);
             break;
+        case Trouble::reload:
+            return host.node->thread.post([this, index] {
+                reload(hosts_[index].node->engine);
+                note(Trouble::reload, index, 0s);
+            });
         default:
             extend(host.machine.disk.full_until, until);
     }
     note(trouble, index, lasts);
+}
+
+/// Most rules give way to copies, which differ only in what no promise depends on.
+void World::reload(Engine& engine) {
+    std::vector<std::variant<HeldRule, RuleSettings>> rules;
+    for (const auto& rule : engine.rules().all()) {
+        RuleSettings changed = *rule;
+        changed.options.priority = timeline_.one_of({Priority::low, Priority::normal, Priority::high});
+        timeline_.chance(0.7) ? rules.emplace_back(std::move(changed)) : rules.emplace_back(rule);
+    }
+    if (const auto done = engine.replace_rules(std::move(rules)); !done) throw Violation{0, done.error().message};
 }
 
 void World::strike_redis(Trouble trouble, Duration lasts) {

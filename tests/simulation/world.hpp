@@ -48,6 +48,7 @@ private:
     History::Source& read_row(std::size_t key, History::Source::Kind kind, std::size_t process);
 
     void strike(Trouble trouble);
+    void reload(Engine& engine);
     void strike_redis(Trouble trouble, Duration lasts);
     void note(Trouble trouble, std::optional<std::size_t> host, Duration lasts);
     void keep_snapshots();

@@ -20,9 +20,9 @@ void SimulatedNode::get(const std::string& key, const std::shared_ptr<Client>& c
         const auto on_told = [done, held = hit.answer()](bool is_nil) { done(is_nil ? Answer{} : held); };
         return engine.ask_early(rule, key, request(), {&thread, on_told});
     }
-    const auto on_read = [this, &rule, key, request, done](const Answer& answer) {
-        if (!rule.is_drop_in() || answer.outcome != Outcome::missing) return done(answer);
-        engine.ask_all({{&rule, key, {&thread, done}}}, request());
+    const auto on_read = [this, held = HeldRule(&rule), key, request, done](const Answer& answer) {
+        if (!held->is_drop_in() || answer.outcome != Outcome::missing) return done(answer);
+        engine.ask_all({{held, key, {&thread, done}}}, request());
     };
     engine.read(rule, key, {&thread, on_read});
 }

@@ -50,27 +50,34 @@ bool Flights::is_ruled_out(KeyView key, const Rule& rule) const {
 }
 
 void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
+    waiter.since = context_.scheduler.now();
+    join(rule, std::move(key), std::move(waiter));
+}
+
+// A reload has come between. The flight that is still running ends first, and that wait is part of max_wait.
+void Flights::join_after(Flight& flight, const HeldRule& rule, Waiter waiter) {
+    const auto next = std::make_shared<Waiter>(std::move(waiter));
+    const auto patience = std::make_shared<Timer>(context_.scheduler);
+    patience->at(next->since + rule->max_wait, [rule, next] {
+        const auto answer = fallback_or(*rule, Outcome::timeout, "a load from before the reload has not ended");
+        count_outcome(*rule, answer.outcome);
+        next->done(answer);
+    });
+    flight.on_end.emplace_back([this, rule, next, patience](const Flight& ended) {
+        if (!patience->pending()) return;
+        patience->cancel();
+        join(*rule, ended.key, std::move(*next));
+    });
+}
+
+void Flights::join(const Rule& rule, std::string key, Waiter waiter) {
     if (rule.has_filter && is_ruled_out({rule.db, key}, rule)) {
         rule.counters.add(Counter::filtered);
         return waiter.done({});
     }
     auto& flight = find_or_start(rule, std::move(key));
     if (flight.rule != &rule) [[unlikely]] {
-        // A reload has come between. The one that is still running ends first, if it does so within max_wait.
-        const auto next = std::make_shared<Waiter>(std::move(waiter));
-        const auto patience = std::make_shared<Timer>(context_.scheduler);
-        const HeldRule held = &rule;
-        patience->after(rule.max_wait, [held, next] {
-            const auto answer = fallback_or(*held, Outcome::timeout, "a load from before the reload has not ended");
-            count_outcome(*held, answer.outcome);
-            next->done(answer);
-        });
-        flight.on_end.emplace_back([this, held, next, patience](const Flight& ended) {
-            if (!patience->pending()) return;
-            patience->cancel();
-            read(*held, ended.key, std::move(*next));
-        });
-        return;
+        return join_after(flight, &rule, std::move(waiter));
     }
     flight.passes_memory_by = false;
     context_.copies.note_read(rule, static_cast<std::uint32_t>(flight.hash));
@@ -85,7 +92,6 @@ void Flights::read(const Rule& rule, std::string key, Waiter waiter) {
     }
     const bool must_move_up = flight.phase == Phase::queued && (flight.waiters.empty() || waiter.parent != 0);
     waiter.arrival = ++arrivals_;
-    waiter.since = context_.scheduler.now();
     flight.waiters.push_back(std::move(waiter));
     if (flight.waiters.size() == 1) watch_deadline(flight);
     if (flight.failing) {

@@ -57,6 +57,8 @@ private:
 
     [[nodiscard]] bool is_ruled_out(KeyView key, const Rule& rule) const;
     Flight* find(KeyView key);
+    void join(const Rule& rule, std::string key, Waiter waiter);
+    void join_after(Flight& flight, const HeldRule& rule, Waiter waiter);
     Flight& find_or_start(const Rule& rule, std::string key);
     [[nodiscard]] Attempt begin_attempt(ContactId contact) const;
     void disturb(Flight& flight);

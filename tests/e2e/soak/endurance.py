@@ -29,7 +29,7 @@ def count_up(history):
         "queries": len(history.queries),
         "other replies": history.others_checked,
         "faults": len(faults_of(history)),
-        "of them reloads": history.reloads,
+        "of them reloads": faults_of(history).count("reload"),
         "stalls": len(history.stalls)})
 
 

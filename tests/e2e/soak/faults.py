@@ -35,8 +35,7 @@ class Faults:
         node = self._dice.choice(nodes) if kind in OF_NODE else None
         await asyncio.sleep(at - self._history.now())
         async with self._locks.setdefault(node or kind in OF_REDIS, asyncio.Lock()):
-            # A reload excuses what a reset does: the loads under way are not stored.
-            with self._spell("reset" if kind == "reload" else kind, node):
+            with self._spell(kind, node):
                 await getattr(self, f"_{kind.lower()}")(*filter(None, [node]), lasts)
 
     async def save_snapshot(self, at):
@@ -80,7 +79,6 @@ class Faults:
         await freeze(node.daemon, lasts)
 
     async def _reload(self, node, _):
-        self._history.reloads += 1
         self._fleet.reload(node)
         await asyncio.sleep(settings.TIMEOUT)
 

@@ -93,7 +93,6 @@ class History:
     #: The faults that were made, and the stalls that were seen.
     faults: list = field(default_factory=list)
     stalls: list = field(default_factory=list)
-    reloads: int = 0
     others_checked: int = 0
     #: What the driver found wrong by itself.
     complaints: list = field(default_factory=list)

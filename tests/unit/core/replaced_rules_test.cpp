@@ -54,6 +54,18 @@ TEST_F(ReplacedRules, OneLastsUntilItsLoadHasEnded) {
     EXPECT_TRUE(loader.expired());
 }
 
+TEST_F(ReplacedRules, TheWaitForAnOldLoadIsPartOfMaxWait) {
+    origin.latency = 900ms;
+    begin_get("item:1");
+    pass(10ms);
+    reload(1s);
+    const auto reading = begin_get("item:1");
+    pass(995ms);
+    EXPECT_EQ(reading.text(), "waiting");
+    pass(10ms);
+    EXPECT_EQ(reading.text(), "timeout");
+}
+
 TEST_F(ReplacedRules, OneLastsWhileAReaderIsPinnedOrHoldsIt) {
     std::optional<Pin> pin(std::in_place);
     const auto* const found = node().engine.rules().find(*pin, {0, "item:1"});
