@@ -160,19 +160,26 @@ void Flights::overtake_prefix(KeyView prefix) {
 }
 
 void Flights::overtake_disowned() {
-    std::vector<std::shared_ptr<Flight>> needless;
+    std::vector<std::shared_ptr<Flight>> queued;
     for_each([&](Flight& flight) {
         if (context_.rules.still_owns(*flight.rule, flight.key)) return;
         overtake(flight.view());
-        // A refresh could store nothing, and the new rule's reads would wait behind it.
-        flight.refreshing = flight.refreshes_again = false;
-        if (flight.phase == Phase::queued && flight.waiters.empty()) needless.push_back(flight.shared_from_this());
+        if (flight.phase == Phase::queued) queued.push_back(flight.shared_from_this());
     });
-    for (const auto& flight : needless) {
-        if (flight->phase != Phase::queued) continue;
-        leave_queue(queue_of(*flight->rule), *flight);
-        advance(*flight);
+    for (const auto& flight : queued) {
+        if (flight->phase == Phase::queued && give_way(*flight)) advance(*flight);
     }
+}
+
+// A replaced rule's refresh could store nothing, and the new rule's reads would wait behind it.
+bool Flights::give_way(Flight& flight) {
+    if (!flight.waiters.empty() || (!flight.refreshing && flight.phase != Phase::queued) ||
+        context_.rules.still_owns(*flight.rule, flight.key)) {
+        return false;
+    }
+    flight.refreshing = false;
+    if (flight.phase == Phase::queued) leave_queue(queue_of(*flight.rule), flight);
+    return true;
 }
 
 void Flights::forget(const Rule& rule) {
@@ -235,6 +242,7 @@ void Flights::for_each(const std::function<void(Flight&)>& visit) {
 }
 
 void Flights::advance(Flight& flight) {
+    give_way(flight);
     if (flight.look) return;
     if (flight.phase != Phase::idle) {
         if (flight.worth_looking && !flight.waiters.empty()) look(flight);
@@ -257,6 +265,8 @@ void Flights::await(Flight& flight, Duration longest) {
 }
 
 void Flights::enqueue(Flight& flight) {
+    flight.phase = Phase::queued;
+    if (give_way(flight)) return advance(flight);
     const auto hash = static_cast<std::uint32_t>(flight.hash);
     auto lane = Ticket::background;
     Duration time_left{};
@@ -268,7 +278,6 @@ void Flights::enqueue(Flight& flight) {
         watch_deadline(flight);
         time_left = flight.waiters.back().since + flight.patience - context_.scheduler.now();
     }
-    flight.phase = Phase::queued;
     if (const auto refusal = queue_of(*flight.rule).add(flight, lane, time_left)) shed(flight, *refusal);
 }
 

@@ -59,6 +59,8 @@ private:
     Flight* find(KeyView key);
     void join(const Rule& rule, std::string key, Waiter waiter);
     void join_after(Flight& flight, const HeldRule& rule, Waiter waiter);
+    /// Ends the refresh, or the wait for a permit, if a reload has made it needless.
+    bool give_way(Flight& flight);
     Flight& find_or_start(const Rule& rule, std::string key);
     [[nodiscard]] Attempt begin_attempt(ContactId contact) const;
     void disturb(Flight& flight);

@@ -43,5 +43,27 @@ TEST_F(QueuedRefreshes, AReloadEndsThoseOfTheRuleThatItReplaces) {
     expect_a_quick_read_and_no_further_load();
 }
 
+class RefreshAtAReload : public Fleet {};
+
+TEST_F(RefreshAtAReload, OneThatIsYetToQueueEndsToo) {
+    items = {.ttl = 1s, .stale_while_refresh = 1min};
+    budget = {.max_concurrency = 1, .timeout = 5s};
+    get("item:1", 1);
+    pass(2s);
+    origin.latency = 3s;
+    begin_get("item:2");
+    pass(10ms);
+    // It will find a stale value in Redis, and want to refresh it.
+    const auto before = begin_get("item:1");
+    node().thread.post([&] {
+        RuleSettings changed = node().rule_of("item:1");
+        ASSERT_TRUE(node().engine.replace_rules({changed}));
+    });
+    EXPECT_EQ(end_of(before), "stale a");
+    const auto after = begin_get("item:1");
+    pass(10ms);
+    EXPECT_EQ(after.text(), "stale a");
+}
+
 }  // namespace
 }  // namespace snowshed
