@@ -150,6 +150,7 @@ end
 // value, PX or PXAT or nothing, ttl, only if absent, ends an early nil, doubt, when its nil went out or 0
 // Only the nils that were out at the delete can bring old data. So a value that has been offered more often than
 // that is current, and one nil that is never filled does not keep a hot key out of the cache.
+// A dropped value that ends no nil may be a writer's. Its mark tells the nodes that hold a copy which Redis lacks.
 constexpr std::string_view set = R"(
 local old, fill = call('PTTL', key), t.new + t.old > 0
 local nil_at = 0 + ARGV[7]
@@ -163,7 +164,9 @@ if t.spoiled and not drop then
 end
 local took = ARGV[4] == '0' or old == -2 or ARGV[5] == '1' and t.early
 if took then
-  if drop then call('UNLINK', key)
+  if drop then
+    call('UNLINK', key)
+    if not fill then t.deleted = t.deleted or now + 40000 end
   elseif ARGV[2] == '' then call('SET', key, ARGV[1])
   else call('SET', key, ARGV[1], ARGV[2], ARGV[3]) end
   t.early = nil

@@ -95,6 +95,7 @@ void Tracker::on_ready(const Welcome& welcome) {
     product_ = fmt::format("{} {}", welcome.product, welcome.version);
     send(tracking_command(context_.prefixes), &Tracker::on_tracking);
     send(resp::command({"INFO", "server"}), &Tracker::on_server_info);
+    send(resp::command({"INFO", "commandstats"}), &Tracker::on_command_counts);
     history_checked_ = {};
     ping();
 }
@@ -110,6 +111,11 @@ void Tracker::on_server_info(const resp::Reply& reply) {
     run_id_ = run_id.empty() ? fmt::format("{:x}", Random::fresh_seed()) : run_id;
     const auto uptime = parse_integer(info_field(reply.text(), "uptime_in_seconds")).value_or(0);
     started_ = context_.loop.now() - std::chrono::seconds(std::clamp<std::int64_t>(uptime, 0, INT32_MAX));
+}
+
+void Tracker::on_command_counts(const resp::Reply& reply) {
+    const auto has_run = [&](std::string_view name) { return !info_field(reply.text(), name).empty(); };
+    contact_.was_flushed = has_run("cmdstat_flushall") || has_run("cmdstat_flushdb") || has_run("cmdstat_swapdb");
 }
 
 void Tracker::on_replication_info(const resp::Reply& reply) {

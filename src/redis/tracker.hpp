@@ -57,6 +57,7 @@ private:
     void on_ready(const Welcome& welcome);
     void on_tracking(const resp::Reply& reply);
     void on_server_info(const resp::Reply& reply);
+    void on_command_counts(const resp::Reply& reply);
     void on_replication_info(const resp::Reply& reply);
     void on_cluster_info(const resp::Reply& reply);
     void begin_contact();

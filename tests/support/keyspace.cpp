@@ -256,6 +256,7 @@ Store::Changed Keyspace::fill(const Key& key, const Store::Change& change, Tally
     const bool took = !change.only_if_absent || get(key) == nullptr || (change.ends_early_nil && tally.early);
     if (took && drops) {
         erase(key);
+        if (!was_fill && !tally.deleted) tally.deleted = now_ + Store::mark_lasts;
     } else if (took) {
         const auto from = change.ttl_is_absolute ? 0ms : now_;
         set(key, std::make_shared<const std::string>(*change.value), change.ttl ? from + *change.ttl : Millis::max());

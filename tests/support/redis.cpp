@@ -28,6 +28,7 @@ Store::Found SimulatedRedis::get(const std::string& key) {
 void SimulatedRedis::flush(Server& server) {
     server.data.begin(timeline_.unix_time(), Keyspace::Writes::accepted);
     server.data.flush();
+    server.was_flushed = true;
     broadcast(server, {});
 }
 
@@ -51,6 +52,7 @@ void SimulatedRedis::restart_after(Duration duration, Keyspace data) {
     server.history = std::to_string(++histories_);
     server.started = server.dead_until = std::max(server.dead_until, timeline_.now() + duration);
     server.frozen_until = server.writes_limited_until = {};
+    server.was_flushed = false;
 }
 
 void SimulatedRedis::fail_over(Keyspace data) {

@@ -56,6 +56,7 @@ struct Server {
     Keyspace data;
     std::string history;
     Time started;
+    bool was_flushed = false;
     Time frozen_until{};
     Time dead_until{};
     Keyspace::Writes writes = Keyspace::Writes::accepted;

@@ -175,7 +175,7 @@ void SimulatedStore::ping() {
         const auto nodes =
             std::ranges::count_if(server.heard, [&](const auto& each) { return sent - each.second < 4s; });
         const auto uptime = std::chrono::floor<std::chrono::seconds>(std::max(sent, server.started) - server.started);
-        return Pong{{.history = server.history, .uptime = uptime},
+        return Pong{{.history = server.history, .uptime = uptime, .was_flushed = server.was_flushed},
                     static_cast<unsigned>(nodes),
                     redis.writes_of(server) == Keyspace::Writes::accepted};
     };

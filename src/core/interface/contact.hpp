@@ -35,6 +35,8 @@ struct NewContact {
     /// Differs whenever acknowledged writes may have been lost: after a restart or a promotion.
     std::string history;
     Duration uptime{};
+    /// Some database has been emptied or swapped since the primary started.
+    bool was_flushed = false;
 };
 
 /// What the Redis tier tells the engine, on the engine's thread.

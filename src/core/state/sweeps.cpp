@@ -87,6 +87,7 @@ void Sweeps::check(const Journal::Record& record, const NewContact& contact, con
 
 void Sweeps::on_contact(const NewContact& contact) {
     if (contact.uptime > Store::mark_lasts || context_.copies.memory().index().size() == 0) return;
+    if (contact.was_flushed) return context_.copies.rule_out_orphans(contact.id);
     context_.store->fetch(trace_of_sweeps, true, [this, id = contact.id](const Expected<Store::Found>& found) {
         if (!found || found->state != Store::Found::State::absent) context_.copies.rule_out_orphans(id);
     });

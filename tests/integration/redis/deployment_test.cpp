@@ -57,6 +57,23 @@ TEST_F(DeploymentTest, AKilledRedisIsLostAndReturnsWithAnotherHistory) {
     EXPECT_NE(heard.contacts[0].history, heard.contacts[1].history);
 }
 
+TEST_F(DeploymentTest, AContactSaysWhetherRedisHasBeenFlushedSinceItStarted) {
+    const auto next_contact = [&] {
+        const auto known = node.heard().contacts.size();
+        server.command({"CLIENT", "KILL", "TYPE", "normal"});
+        EXPECT_TRUE(lab::eventually([&] { return node.heard().contacts.size() > known; }));
+        return node.heard().contacts.back();
+    };
+    for (const auto* const flush : {"FLUSHALL\r\n", "FLUSHDB\r\n", "SWAPDB 0 1\r\n"}) {
+        EXPECT_FALSE(next_contact().was_flushed);
+        lab::RedisClient client(server.port());
+        client.send(flush);
+        client.receive();
+        EXPECT_TRUE(next_contact().was_flushed) << flush;
+        server.command({"CONFIG", "RESETSTAT"});
+    }
+}
+
 TEST_F(DeploymentTest, AFrozenRedisConfirmsNothingAndHoldsUpNoSync) {
     const auto began = Clock::now();
     ASSERT_TRUE(lab::eventually([&] { return node.heard().confirmed > began; }));

@@ -260,6 +260,14 @@ TYPED_TEST(StoreContract, ADeletesMarkOutlastsWhateverALoadLeaves) {
     expect_mark("a write that revoked the lease");
 }
 
+TYPED_TEST(StoreContract, ADroppedWriteOfAnAbsentKeyIsHeardOfAndLeavesAMark) {
+    auto& bench = this->bench;
+    std::ignore = bench.heard();
+    EXPECT_TRUE(bench.change({.value = "x", .doubt = Store::Doubt::spoiled}).was_dropped);
+    EXPECT_EQ(bench.heard().size(), 1);
+    EXPECT_EQ(bench.fetch().state, State::deleted);
+}
+
 TYPED_TEST(StoreContract, OutOfMemoryItRefusesLeasesAndStillDeletes) {
     auto& bench = this->bench;
     bench.set("item:1", "x", {});

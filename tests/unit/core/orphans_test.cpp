@@ -79,5 +79,11 @@ TEST_F(Orphans, NoneOutlastsAPrefixInvalidationThatFoundNoKey) {
     expect_no_copy_of_the_first();
 }
 
+TEST_F(Orphans, NoneOutlastsAFlushThatFoundNoKey) {
+    redis.flush();
+    rejoin();
+    expect_no_copy_of_the_first();
+}
+
 }  // namespace
 }  // namespace snowshed
