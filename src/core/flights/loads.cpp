@@ -103,9 +103,12 @@ void Loads::claim(Batch& batch, const std::shared_ptr<Flight>& flight) {
         } else if (found->state == Store::Found::State::granted) {
             flight->lease = claim.token;
             --attempt.companion_pushes;
-            // A push that came before this reply may be for a change that the claim did not see.
-            if (found->time && attempt.key_pushes == 0) flight->old_value_ends = attempt.began + *found->time - 1ms;
-            attempt.key_pushes = 0;
+            // A push that came before this reply may be for a change that the claim did not see. If the value has run
+            // out by now it may be for that, and is judged as if it had come later.
+            const bool has_run_out = found->time && attempt.began + *found->time <= context_.scheduler.now();
+            if (found->time && (attempt.key_pushes == 0 || has_run_out))
+                flight->old_value_ends = attempt.began + *found->time - 1ms;
+            if (!has_run_out) attempt.key_pushes = 0;
             batch.flights.push_back(flight);
         } else {
             // The claim turned out to be a look.

@@ -106,5 +106,25 @@ TEST_F(Flights, AWriteThatExpiresUnnoticedStillBeatsTheLoad) {
     EXPECT_EQ(get("item:1"), "fresh new");
 }
 
+class CrossingPushes : public Fleet {};
+
+TEST_F(CrossingPushes, AValueThatExpiresAsItsLeaseIsClaimedIsLoadedOnce) {
+    start();
+    machines[0].path.slow_until = Time::max();
+    machines[0].path.slow_latency = 10ms;
+    origin.latency = 50ms;
+    for (int id = 100; id < 400; ++id) {
+        const auto key = "item:" + std::to_string(id);
+        origin.rows[key] = "new";
+        redis.set(key, "old", Millis(40 + id % 40));
+        pass(40ms);
+        begin_get(key);
+        // Redis notices an expiry when somebody looks.
+        for (int looks = 0; looks < 200; ++looks, pass(1ms)) in_redis(key);
+        ASSERT_EQ(in_redis(key), "new") << key;
+        ASSERT_EQ(origin.loads_of(key), 1) << key;
+    }
+}
+
 }  // namespace
 }  // namespace snowshed
