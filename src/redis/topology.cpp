@@ -1,6 +1,7 @@
 #include "redis/topology.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "base/split.hpp"
 #include "base/text.hpp"
