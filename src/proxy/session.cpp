@@ -122,10 +122,12 @@ std::size_t Session::on_data(std::string_view bytes) {
 Step Session::dispatch(const Call& call) {
     auto& replies = conversation_.replies;
     if (replies.has(effect::engine_read)) {
-        // Whichever way it is read, a second read of the parked key is no sign that a loader is stuck.
-        const bool reads_one = call.args.size() >= 2 && (call.args.size() == 2 ? call.command.name.ends_with("get")
-                                                                               : call.command.name == "getex");
-        conversation_.note_queued(reads_one ? conversation_.desk.engine.hash({conversation_.db, call.args[1]}) : 0,
+        // Neither a second read of the parked key nor its fill is a sign that a loader is stuck.
+        const auto name = call.command.name;
+        const bool is_about_one = call.args.size() == 2
+                                      ? name.ends_with("get")
+                                      : call.args.size() > 2 && is_one_of(name, {"getex", "set", "setex", "psetex"});
+        conversation_.note_queued(is_about_one ? conversation_.desk.engine.hash({conversation_.db, call.args[1]}) : 0,
                                   conversation_.desk.loop.now());
     }
     const auto unanswered = replies.size();

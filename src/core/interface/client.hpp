@@ -18,7 +18,8 @@ public:
     std::atomic<bool> is_alone = true;
     std::atomic<bool> has_left = false;
 
-    /// A command has queued up behind another. `subject` is the hash of the key if it reads just one, and else 0.
+    /// A command has queued up behind another. `subject` is the hash of the key if it reads or sets just one, or else
+    /// 0.
     void note_queued(std::uint64_t subject, Time now) {
         if (subject_.load(std::memory_order_relaxed) != subject) {
             subject_.store(subject, std::memory_order_relaxed);
@@ -27,7 +28,7 @@ public:
         latest_.store(now, std::memory_order_relaxed);
     }
 
-    /// When the connection last queued anything other than a read of this key.
+    /// When the connection last queued anything other than a read or a set of this key.
     [[nodiscard]] Time queued_other_than(std::uint64_t subject) const {
         return (subject_.load(std::memory_order_relaxed) == subject ? earlier_ : latest_)
             .load(std::memory_order_relaxed);
