@@ -71,14 +71,15 @@ void Reads::get_one(const Rule& rule, std::string_view key, std::uint64_t hash, 
     on_part_ended(reading);
 }
 
-void Reads::get_several(resp::Args keys, const std::vector<Hit>& hits, std::uint64_t key_bits) {
+void Reads::get_several(const Pin& pin, resp::Args keys, const std::vector<Hit>& hits, std::uint64_t key_bits) {
     const auto& rules = conversation_.desk.engine.rules();
-    std::vector<HeldRule> owners;
+    std::vector<const Rule*> owners;
     owners.reserve(keys.size());
     std::vector<std::size_t> others;
     std::vector<std::string_view> words{"MGET"};
     for (std::size_t i = 0; i < keys.size(); ++i) {
-        if (owners.emplace_back(hits[i] ? &rules[hits[i].entry->rule()] : conversation_.rule_of(keys[i])) != nullptr)
+        if (owners.emplace_back(hits[i] ? &rules[hits[i].entry->rule()] : conversation_.rule_of(pin, keys[i])) !=
+            nullptr)
             continue;
         others.push_back(i);
         words.push_back(keys[i]);

@@ -93,13 +93,13 @@ std::size_t Reads::take_gets(std::string_view input, bool may_forward) {
 }
 
 Step Reads::get(const Call& call) {
-    const auto rule = call.args.size() == 2 ? conversation_.rule_of(call.args[1]) : nullptr;
+    const Pin pin;
+    const auto* const rule = call.args.size() == 2 ? conversation_.rule_of(pin, call.args[1]) : nullptr;
     if (rule == nullptr) return Step::not_mine;
     auto& engine = conversation_.desk.engine;
     const auto key = call.args[1];
     const auto hash = engine.hash({rule->db, key});
     if (must_wait(bit_of(hash))) return Step::wait;
-    const Pin pin;
     const auto hit = engine.recall(pin, key, hash, now_or_later(), takes_early_nil());
     if (hit && !hit.starts_refresh) {
         BulkWriter writer(conversation_.replies.stream(), 1);
@@ -140,7 +140,7 @@ Step Reads::get_many(const Call& call) {
         key_bits |= bit_of(hashes.emplace_back(engine.hash({conversation_.db, key})));
         engine.index().prefetch_word(hashes.back());
     }
-    const auto is_ours = [&](std::string_view key) { return conversation_.rule_of(key) != nullptr; };
+    const auto is_ours = [&](std::string_view key) { return conversation_.rule_of(pin, key) != nullptr; };
     if (std::ranges::none_of(keys, is_ours)) return Step::not_mine;
     if (must_wait(key_bits)) return Step::wait;
     const bool has_others = conversation_.replies.has(effect::on_pinned) && !std::ranges::all_of(keys, is_ours);
@@ -157,7 +157,7 @@ Step Reads::get_many(const Call& call) {
         if (hit) bytes += hit.entry->value().size();
     }
     if (!all_hit || bytes > largest_reply_at_once) {
-        get_several(keys, hits, key_bits);
+        get_several(pin, keys, hits, key_bits);
         return Step::taken;
     }
     resp::write_array(conversation_.replies.out(), keys.size());

@@ -26,7 +26,7 @@ private:
     /// Whether it is the one client to get an early nil can only be settled for the first reply in line.
     [[nodiscard]] bool takes_early_nil() const { return conversation_.replies.empty(); }
     void get_one(const Rule& rule, std::string_view key, std::uint64_t hash, const Hit& hit, std::string then = {});
-    void get_several(resp::Args keys, const std::vector<Hit>& hits, std::uint64_t key_bits);
+    void get_several(const Pin& pin, resp::Args keys, const std::vector<Hit>& hits, std::uint64_t key_bits);
     /// A GET that memory has no answer for. It becomes a Reading only if the engine has no value either.
     [[nodiscard]] Engine::Read look_for(const Rule& rule, std::string_view key, std::uint64_t hash, Time now);
     [[nodiscard]] Replies::Serial reserve(std::uint64_t key_bits);

@@ -48,11 +48,11 @@ struct Desk {
         resp::find_keys(call.command, call.args, keys);
     }
     /// A protecting rule, not one that only observes.
-    [[nodiscard]] HeldRule rule_of(KeyView key) const {
-        const Pin pin;
+    [[nodiscard]] const Rule* rule_of(const Pin& pin, KeyView key) const {
         const auto* const rule = engine.rules().find(pin, key);
         return rule != nullptr && !rule->observe ? rule : nullptr;
     }
+    [[nodiscard]] HeldRule rule_of(KeyView key) const { return rule_of(Pin(), key); }
 };
 
 /// What came of offering a command to one of a session's parts.
@@ -87,6 +87,9 @@ struct Conversation {
         return Step::taken;
     }
     [[nodiscard]] HeldRule rule_of(std::string_view key) const { return desk.rule_of({db, key}); }
+    [[nodiscard]] const Rule* rule_of(const Pin& pin, std::string_view key) const {
+        return desk.rule_of(pin, {db, key});
+    }
 
     [[nodiscard]] bool in_cluster() const {
         return desk.upstream && desk.upstream->deployment().directory().is_cluster();
