@@ -3,6 +3,7 @@ import pytest
 
 from harness import eventually
 from harness.daemon import IS_SANITIZED
+from harness.reloading import reload
 from harness.shelf import Shelf
 from soak import connections, floods
 
@@ -37,7 +38,6 @@ def test_the_rules_and_origins_that_reloads_replace_are_freed(start_daemon, shel
     before = daemon.heap_in_use()
     assert before > 10
     for edition in range(1, 19):  # more than can be in use at once
-        daemon.reload(tables(edition))
-        eventually(lambda: daemon.log().count("new or changed 1000") == edition)
+        assert "new or changed 1000" in reload(daemon, tables(edition))
         assert daemon("GET", f"kind{edition}:1") == b"v1"
         eventually(lambda: daemon.heap_in_use() < before + 2)

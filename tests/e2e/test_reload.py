@@ -7,6 +7,7 @@ import pytest
 
 from harness import Error, eventually
 from harness.items import Items, toml_table
+from harness.reloading import reload
 from harness.shelf import Shelf
 from harness.watching import reader, shows
 
@@ -16,14 +17,6 @@ ITEM = "item:{id:int}"
 @pytest.fixture
 def shelf(tmp_path):
     return Shelf(tmp_path / "shelf.db")
-
-
-def reload(daemon, tables, **settings):
-    """Returns what the daemon logged meanwhile."""
-    before = len(daemon.log())
-    daemon.reload(tables, **settings)
-    eventually(lambda: "reloaded: " in daemon.log()[before:])
-    return daemon.log()[before:]
 
 
 def test_an_unchanged_rule_keeps_its_memory_and_counts(shelf, start_daemon):

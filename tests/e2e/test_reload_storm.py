@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness import Error, eventually
 from harness.items import toml_table
+from harness.reloading import reload
 from harness.shelf import Shelf
 from harness.watching import shows
 
@@ -79,11 +80,8 @@ def operate(daemon, client, draw):
     assert daemon.admin("/invalidate?rule=itme", "POST").status == 400
 
 
-def reload(daemon, text):
-    before = len(daemon.log())
-    daemon.reload(text)
-    eventually(lambda: "reloaded: " in daemon.log()[before:])
-    assert "reloaded: rules 6, of which new or changed 6" in daemon.log()[before:]
+def replace_all(daemon, text):
+    assert "reloaded: rules 6, of which new or changed 6" in reload(daemon, text)
 
 
 def thread_names(daemon):
@@ -112,12 +110,12 @@ def test_reloads_under_every_kind_of_request_answer_rightly_and_leave_no_origin(
             for edition in range(1, 13):
                 before = rounds.copy()
                 eventually(lambda: over.is_set() or len(rounds - before) == len(steps))
-                reload(daemon, tables(shelf, edition))
+                replace_all(daemon, tables(shelf, edition))
         finally:
             over.set()
         list(workers)
 
-    reload(daemon, tables(shelf, 13).replace("shop1", "last"))
+    replace_all(daemon, tables(shelf, 13).replace("shop1", "last"))
     shows([daemon], {f"{prefix}:7": "v7" for prefix in LOADED})
     assert {origin["name"] for origin in json.loads(daemon.admin("/status").body)["origins"]} == {"app", "last"}
     # An origin's idle threads would linger for 30 s, if it were kept.
